@@ -7,7 +7,8 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from callisto_dagster.defs.metadata import SNAPSHOT_KEY, as_text, bullets, image, key_of
+from callisto_dagster.defs.figures import charts
+from callisto_dagster.defs.metadata import SNAPSHOT_KEY, as_text, bullets, cause_entries, key_of
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.status import future_warning
@@ -16,17 +17,16 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS
 from callisto_dagster.model.tables.runtime import REGRESSIONS
 from callisto_dagster.model.units import span
-from callisto_dagster.render.pictures.chart import regression_chart, summary
+from callisto_dagster.render.pictures.chart import summary
 from callisto_dagster.services.admin.health import count_future_events
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.derive.regressions import read_regressions
 from callisto_dagster.services.workspace import Workspace
 
-# Each refresh stores its charts in Dagster's event log; `callisto regressions --charts` draws them all.
-_MAX_CHARTS = 30
 
-
-def _warning(table: Table[Any], find: Callable[[Workspace], list[str]]) -> dg.AssetChecksDefinition:
+def _warning(
+    table: Table[Any], find: Callable[[Workspace], list[str]], next_step: str
+) -> dg.AssetChecksDefinition:
     """A check that passes when `find` finds nothing, and takes its name and description from it."""
 
     @dg.asset_check(
@@ -35,7 +35,9 @@ def _warning(table: Table[Any], find: Callable[[Workspace], list[str]]) -> dg.As
     def check(callisto: CallistoResource) -> dg.AssetCheckResult:
         with plain_failures():
             found = find(callisto.workspace())
-        metadata: dict[str, Any] = {"count": len(found)} | ({"found": bullets(found)} if found else {})
+        metadata: dict[str, Any] = {"count": len(found)}
+        if found:
+            metadata |= cause_entries(found) | {"next step": next_step, "found": bullets(found)}
         first = as_text("; ".join(found[:3]) + "; and more" * bool(found[3:])) or None
         return dg.AssetCheckResult(
             passed=not found, severity=dg.AssetCheckSeverity.WARN, metadata=metadata, description=first
@@ -91,18 +93,21 @@ def no_regressions(callisto: CallistoResource) -> dg.AssetCheckResult:
         ongoing = [row for row in read_regressions(callisto.workspace().store.snapshot()) if row.ongoing]
     metadata: dict[str, Any] = {"count": len(ongoing)}
     if ongoing:
-        charts = [image(regression_chart(row), summary(row)) for row in ongoing[:_MAX_CHARTS]]
-        metadata["found"] = bullets([unmarked(summary(row)) for row in ongoing])
-        metadata["charts"] = dg.MetadataValue.md("\n\n".join(charts))
+        found = [unmarked(summary(row)) for row in ongoing]
+        metadata |= cause_entries(found) | {
+            "next step": "Run `callisto compare` on the job.",
+            "found": bullets(found),
+        }
+        metadata["charts"] = dg.MetadataValue.md(charts(ongoing))
     return dg.AssetCheckResult(passed=not ongoing, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
 
 
 CHECKS = [
-    _warning(RAW_REJECTS, no_rejects),
-    _warning(RAW_EVENTS, no_future_events),
-    _warning(NAMESPACE_COVERAGE, all_mapped),
-    _warning(NAMESPACE_COVERAGE, events_are_fresh),
-    _warning(JOBS, no_stale_jobs),
-    _warning(JOBS, all_sql_read),
+    _warning(RAW_REJECTS, no_rejects, "Correct these events at their producer, and send them again."),
+    _warning(RAW_EVENTS, no_future_events, "Check the producers' clocks and time zones."),
+    _warning(NAMESPACE_COVERAGE, all_mapped, "Add the config lines that `callisto coverage` prints."),
+    _warning(NAMESPACE_COVERAGE, events_are_fresh, "Check that the jobs run and send their events."),
+    _warning(JOBS, no_stale_jobs, "Check the job, or list it under `deleted_jobs` if it is gone."),
+    _warning(JOBS, all_sql_read, "Check the job's dialect; `callisto sql-lineage` shows the place."),
     no_regressions,
 ]

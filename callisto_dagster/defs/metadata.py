@@ -16,6 +16,7 @@ from callisto_dagster.render.tables import flat_columns, type_name
 SNAPSHOT_KEY = dg.AssetKey(SNAPSHOT.name)
 
 _MAX_BULLETS = 50
+_MAX_CAUSES = 5
 _MARKUP = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -49,6 +50,12 @@ def as_text(words: str) -> str:
 def bullets(lines: Sequence[str]) -> dg.MarkdownMetadataValue:
     more = [f"and {len(lines) - _MAX_BULLETS:,} more"] if len(lines) > _MAX_BULLETS else []
     return dg.MetadataValue.md("\n".join(f"- {as_text(line)}" for line in [*lines[:_MAX_BULLETS], *more]))
+
+
+def cause_entries(causes: Sequence[str]) -> dict[str, Any]:
+    """The first few as plain text, which the UI shows in place. It folds Markdown away."""
+    names = ["cause", *(f"cause {number}" for number in range(2, _MAX_CAUSES + 1))]
+    return {name: dg.MetadataValue.text(cause) for name, cause in zip(names, causes, strict=False)}
 
 
 def outcome_metadata(outcome: Outcome) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The `impact_report` asset, with one partition per pull request, and the sensor that starts its runs."""
 
+import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -17,7 +18,12 @@ from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.blocks.findings import affected_columns
 from callisto_dagster.render.formats.comment import plain_markdown
 from callisto_dagster.render.pictures.svg import report_svg
-from callisto_dagster.services.review.pull_requests import Reviewed, review_branch, review_pull_request
+from callisto_dagster.services.review.pull_requests import (
+    Reviewed,
+    is_local,
+    review_branch,
+    review_pull_request,
+)
 from callisto_dagster.services.review.pull_watch import poll
 from callisto_dagster.services.review.repository_watch import Due
 
@@ -30,10 +36,11 @@ _RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 5, 15, 40, 60
 # A run whose process was killed stays STARTED, and must not block its pull request's reviews forever.
 _ABANDONED_AFTER = timedelta(minutes=30)
 _MAX_RUNS_PER_TICK = 20
+_UNSAVED_CURSOR = "callisto/pull_request_sensor"
 
 
 class Branch(dg.Config):
-    """Leave this empty for a pull request on GitHub."""
+    """Leave this empty for a pull request on GitHub, or to review a local branch again."""
 
     head: str | None = Field(None, description="Review this branch of the repository's local `path` instead.")
     base: str | None = Field(
@@ -57,8 +64,9 @@ def impact_report(
 ) -> Iterator[dg.MaterializeResult[None]]:
     with plain_failures():
         workspace = callisto.workspace()
-        if config.head:
-            reviewed = review_branch(workspace, parse_pull(context.partition_key), config.base, config.head)
+        name = parse_pull(context.partition_key)
+        if config.head or is_local(workspace, name):
+            reviewed = review_branch(workspace, name, config.base, config.head)
         else:
             reviewed = review_pull_request(workspace, context.partition_key, post=True)
     context.log.info(reviewed.said)
@@ -96,19 +104,29 @@ review_job = dg.define_asset_job(
 def pull_request_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResource) -> dg.SensorResult:
     now = datetime.now(UTC)
     with plain_failures():
-        polled = poll(callisto.workspace(), context.cursor, now)
-    for problem in polled.problems:
-        context.log.error(problem)
+        polled = poll(callisto.workspace(), _latest_cursor(context), now)
     wanted = (request for due in polled.due if (request := _request(context.instance, due, now)))
     requests = list(islice(wanted, _MAX_RUNS_PER_TICK))
+    if polled.failures and not requests:
+        kept = {_UNSAVED_CURSOR: json.dumps([context.cursor, polled.cursor])}
+        context.instance.daemon_cursor_storage.set_cursor_values(kept)
+        raise dg.Failure(" ".join(dict.fromkeys(polled.failures)))
+    for problem in polled.failures:
+        context.log.error(problem)
     if not requests:
         idle = (
             "waiting for reviews to finish or to be tried again" if polled.due else "no pull request is due"
         )
-        reason = " ".join(polled.problems) or polled.skipped or idle
-        return dg.SensorResult(skip_reason=reason, cursor=polled.cursor)
+        return dg.SensorResult(skip_reason=polled.skipped or idle, cursor=polled.cursor)
     partitions = PULL_REQUESTS.build_add_request([request.tags[_PULL_TAG] for request in requests])
     return dg.SensorResult(requests, cursor=polled.cursor, dynamic_partitions_requests=[partitions])
+
+
+def _latest_cursor(context: dg.SensorEvaluationContext) -> str | None:
+    """Dagster drops the cursor of a failed tick, and with it the progress on the repositories that work."""
+    stored = context.instance.daemon_cursor_storage.get_cursor_values({_UNSAVED_CURSOR})
+    continued, cursor = json.loads(stored.get(_UNSAVED_CURSOR) or "[null, null]")
+    return str(cursor) if cursor and continued == context.cursor else context.cursor
 
 
 def _request(instance: dg.DagsterInstance, due: Due, now: datetime) -> dg.RunRequest | None:

@@ -5,9 +5,12 @@ from typing import Any
 
 import dagster as dg
 
+from callisto_dagster.defs.figures import table_figures
 from callisto_dagster.defs.metadata import (
     SNAPSHOT_KEY,
+    as_text,
     bullets,
+    cause_entries,
     key_of,
     outcome_metadata,
     table_spec_metadata,
@@ -53,7 +56,7 @@ def step_definitions(config: Config) -> dg.Definitions:
 def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
     checks = [_unique_key_spec(table) for table in step.writes]
     if step.is_source:
-        description = "Every configured part of the source was read. One that fails keeps its earlier rows."
+        description = "Fails if a configured part of the source could not be read. Its earlier rows stay."
         checks.append(dg.AssetCheckSpec("source_read", asset=key_of(step.writes[0]), description=description))
 
     @dg.multi_asset(
@@ -68,6 +71,7 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
             workspace = callisto.workspace()
             outcome = run_step(workspace, step)
             facts = [table_facts(workspace, table) for table in step.writes]
+            figures = {table.name: table_figures(workspace.store, table) for table in step.writes}
         for message in outcome.problems + outcome.notes:
             context.log.warning(message)
         for table, found in zip(step.writes, facts, strict=True):
@@ -76,7 +80,7 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
                 results.append(_source_read(table, outcome))
             yield dg.MaterializeResult(
                 asset_key=key_of(table),
-                metadata=_table_metadata(found) | outcome_metadata(outcome),
+                metadata=_table_metadata(found) | _of_step(step, table, outcome) | figures[table.name],
                 data_version=dg.DataVersion(str(found.version)),
                 check_results=results,
             )
@@ -152,6 +156,13 @@ def _table_metadata(facts: TableFacts) -> dict[str, Any]:
     return {"dagster/row_count": facts.rows, **stored}
 
 
+def _of_step(step: Step, table: Table[Any], outcome: Outcome) -> dict[str, Any]:
+    """A step's counts and notes are not about each of its tables, so they stand on the first alone."""
+    if table is not step.writes[0]:
+        return outcome_metadata(Outcome(skipped=outcome.skipped))
+    return outcome_metadata(outcome)
+
+
 def _unique_key_spec(table: Table[Any]) -> dg.AssetCheckSpec:
     description = f"No two rows have the same {', '.join(table.key)}."
     return dg.AssetCheckSpec("unique_key", asset=key_of(table), description=description)
@@ -167,10 +178,11 @@ def _unique_key(table: Table[Any], facts: TableFacts) -> dg.AssetCheckResult:
 
 
 def _source_read(table: Table[Any], outcome: Outcome) -> dg.AssetCheckResult:
+    problems = outcome.problems + outcome.untried
     return dg.AssetCheckResult(
         asset_key=key_of(table),
         check_name="source_read",
-        passed=not outcome.problems,
-        description=f"Skipped: {outcome.skipped}" if outcome.skipped else None,
-        metadata={"problems": bullets(outcome.problems)} if outcome.problems else {},
+        passed=not problems,
+        description=as_text(problems[0]) if problems else outcome.skipped and f"Skipped: {outcome.skipped}",
+        metadata=cause_entries(problems) | {"problems": bullets(problems)} if problems else {},
     )

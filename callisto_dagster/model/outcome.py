@@ -9,6 +9,8 @@ class Outcome:
     facts: dict[str, int] = field(default_factory=dict)
     # Parts of a source that failed and kept their earlier rows, each with its next step.
     problems: list[str] = field(default_factory=list)
+    # Configured parts that were not tried, as for want of a credential. They fail a check, and no command.
+    untried: list[str] = field(default_factory=list, kw_only=True)
     # Things the user should know that are no failure, such as items set aside.
     notes: list[str] = field(default_factory=list)
     # Why nothing was done.

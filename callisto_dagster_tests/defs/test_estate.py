@@ -85,6 +85,23 @@ def test_cycles_and_awkward_names_still_load():
     assert "![x]" not in owned.description
 
 
+def test_people_are_not_teams():
+    names = ("user:jdoe@acme.com", "user:kim", "team:data", "@lee")
+    load(run("bus a", "bus b", ownership={"owners": [{"name": name} for name in names]}))
+    spec = assets()["bus/b"]
+    assert set(spec.owners) == {"jdoe@acme.com", "team:data"}
+    assert set(spec.metadata["owners"].split(", ")) == set(names)
+
+
+def test_a_dropped_table_is_marked():
+    load(
+        run("bus a", "bus b"), run("bus a", "bus b", 2, lifecycleStateChange={"lifecycleStateChange": "DROP"})
+    )
+    spec = assets()["bus/b"]
+    assert spec.description.startswith("**Dropped** on 2026-03-02")
+    assert "dropped" in spec.tags
+
+
 @pytest.fixture
 def reloads():
     """The locations that a stand-in for Dagster's web server was asked to reload."""

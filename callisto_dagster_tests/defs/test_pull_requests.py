@@ -1,11 +1,13 @@
 import hmac
 import json
+import os
 from urllib.parse import urlencode
 
 import dagster as dg
 import pytest
 import requests
 
+from callisto_dagster.services.review import pull_watch
 from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster_tests.defs.reviewing import Daemon, shown
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
@@ -78,7 +80,7 @@ def test_a_move_of_the_target_edits_the_comment_only_if_it_changes_the_report(gi
     assert "fails" not in github.comments[0]["body"]
 
 
-def test_a_local_branch_is_reviewed_with_no_github(github):
+def test_a_local_branch_is_reviewed_with_no_github(github, monkeypatch):
     workspace = connect(github, repository='path = "origin.git"')
     github.git.commit("rename", RENAME, start="main")
     daemon = Daemon()
@@ -89,7 +91,41 @@ def test_a_local_branch_is_reviewed_with_no_github(github):
     assert shown(run)["headline"].startswith("1 model fails")
     assert "](data:image/svg+xml;base64," in shown(run)["report"]
     assert "```mermaid" in latest_report(workspace, "acme/pipelines", 42).comment
+    github.git.commit("rename", ID_READER)
+    again = shown(daemon.review("acme/pipelines#42"))
+    assert again["commit"] != shown(run)["commit"]
+    assert again["headline"].startswith("1 model fails")
+    daemon.instance.add_dynamic_partitions("pull_requests", ["acme/pipelines#43"])
+    monkeypatch.delenv("GITHUB_TOKEN")
+    (failure,) = daemon.review("acme/pipelines#43").get_step_failure_events()
+    assert "Name its branch as `head`" in failure.step_failure_data.error.message
     assert github.requests == []
+
+
+def test_every_tick_fails_with_the_cause_until_github_takes_the_token(github, daemon, monkeypatch):
+    token = os.environ["GITHUB_TOKEN"]
+    monkeypatch.setenv("GITHUB_TOKEN", "rejected")
+    github.propose("rename", RENAME)
+    for seconds in (60, 1, 1):
+        with pytest.raises(dg.Failure, match=r"acme/pipelines: .*401"):
+            daemon.evaluate(seconds)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    with pytest.raises(dg.Failure, match=r"is not watched: .*GITHUB_TOKEN"):
+        daemon.evaluate()
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    assert [run.success for run in daemon.tick()] == [True]
+    assert daemon.evaluate().skip_message == "no pull request is due"
+
+
+def test_a_repository_that_hangs_fails_the_tick_and_loses_the_others_no_review(github, monkeypatch):
+    connect(github, repository='[[repositories]]\nname = "acme/slow"')
+    monkeypatch.setattr(pull_watch, "REQUEST_LIMIT_SECONDS", 1)
+    github.hangs = lambda request: request.repository == "acme/slow"
+    daemon = Daemon()
+    with pytest.raises(dg.Failure, match="acme/slow: GitHub did not answer"):
+        daemon.evaluate()
+    github.propose("rename", RENAME)
+    assert [request.partition_key for request in daemon.evaluate().run_requests] == ["acme/pipelines#1"]
 
 
 def deliver(url, action, secret=SECRET, form=False):

@@ -81,9 +81,21 @@ def test_trouble_shows_as_checks_and_the_refresh_goes_on(workspace):
     made = {
         e.asset_key.path[0]: e.materialization.metadata for e in result.get_asset_materialization_events()
     }
+    assert "gone" in failed["raw_openlineage_events", "source_read"].metadata["cause"].value
+    assert "callisto coverage" in failed["namespace_coverage", "all_mapped"].metadata["next step"].value
+    assert [name for name, entries in made.items() if "scripts bound" in entries] == ["jobs"]
     assert made["runs"]["dagster/row_count"].value == 1
     assert made["raw_snowflake_tables"]["skipped"].value
     assert workspace.store.snapshot().count(RAW_EVENTS) == 1
+
+
+def test_a_repository_with_no_token_fails_its_checks(monkeypatch):
+    monkeypatch.delenv("GITHUB_TOKEN", raising=False)
+    Path("callisto.toml").write_text('[[repositories]]\nname = "acme/pipelines"\n')
+    _, failed = refresh()
+    unread = {table: found for (table, check), found in failed.items() if check == "source_read"}
+    assert set(unread) == {"raw_pull_requests", "raw_code_definitions"}
+    assert all("GITHUB_TOKEN" in found.metadata["cause"].value for found in unread.values())
 
 
 def test_a_repeated_key_fails_its_check(workspace, callisto):

@@ -26,6 +26,8 @@ _ONE_GROUP_UP_TO = 60
 _BELOW_PICTURE = "`callisto trace` follows a column further."
 _EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
 
+# OpenLineage writes an owner with its kind, as in `user:jdoe`.
+_PEOPLE, _TEAMS = ("user", "person"), ("team", "group")
 _IN_A_SCHEMA = ("table", "stage", "object", "alert", "search_service", *VIEW_LIKE_KINDS)
 
 
@@ -70,15 +72,24 @@ def estate_specs(graph: AssetGraph) -> list[dg.AssetSpec]:
                 deps=[keys[parent] for parent in member.parents],
                 description="\n\n".join(filter(None, paragraphs)) or None,
                 group_name=_group(member) if len(keys) > _ONE_GROUP_UP_TO else "estate",
-                kinds={_identifier(row.platform), row.kind} - {"", "dataset"},
-                owners=[
-                    owner if _EMAIL.fullmatch(owner) else f"team:{owner}" for owner in row.owners if owner
-                ],
+                kinds={_identifier(row.platform), row.kind} - {"", "dataset"}
+                | ({"dropped"} if row.ended_at else set()),
+                owners=list(dict.fromkeys(filter(None, map(_owner, row.owners)))),
                 tags=_tags(member),
                 metadata=metadata,
             )
         )
     return specs
+
+
+def _owner(written: str) -> str | None:
+    """Dagster knows a person only by an address, so one without it is named in the metadata alone."""
+    kind, _, rest = written.partition(":")
+    kind, name = (kind.lower(), rest.strip()) if kind.lower() in (*_PEOPLE, *_TEAMS) else ("", written)
+    if _EMAIL.fullmatch(name):
+        return name
+    is_person = kind in _PEOPLE or (name.startswith("@") and "/" not in name)
+    return f"team:{name}" if name and not is_person else None
 
 
 def _identifier(text: str) -> str:
@@ -101,13 +112,19 @@ def _group(member: Member) -> str:
 def _tags(member: Member) -> dict[str, str]:
     words = [_identifier(tag.tag) for tag in member.tags]
     words += ["stale"] * member.row.stale + ["not_yet_mapped"] * (not member.mapped)
-    return dict.fromkeys(filter(None, words), "")
+    words += ["dropped"] * bool(member.row.ended_at)
+    # The catalog's filter offers tags as one types, and an asset's key has slashes in place of the dots.
+    names = {"name": member.row.name, "job": member.writers[0].name if member.writers else ""}
+    values = {key: re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-63:] for key, name in names.items() if name}
+    return dict.fromkeys(filter(None, words), "") | values
 
 
 def _paragraphs(member: Member, left_out: int) -> list[str]:
     row = member.row
     paragraphs = [as_text(row.description or "")]
-    if row.stale:
+    if row.ended_at:
+        paragraphs.insert(0, f"**Dropped** on {row.ended_at:%Y-%m-%d}.")
+    elif row.stale:
         paragraphs.append("**Stale:** what writes it has been silent for much longer than usual.")
     if not member.mapped:
         paragraphs.append(
@@ -153,6 +170,8 @@ def _metadata(member: Member) -> dict[str, Any]:
             ]
         )
         metadata["all columns known"] = row.schema_closed
+    if not all(map(_owner, row.owners)):
+        metadata["owners"] = ", ".join(row.owners)
     if row.aliases:
         metadata["also known as"] = ", ".join(f"{alias.namespace}/{alias.name}" for alias in row.aliases)
     url = member.consumer.url if member.consumer else None

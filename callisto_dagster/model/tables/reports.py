@@ -58,6 +58,7 @@ class ImpactReportRow(Struct, kw_only=True):
     target_token: Annotated[str | None, "A hash of the base branch's files that can affect the report."] = (
         None
     )
+    head_branch: Annotated[str | None, "For a local clone, the branch that was reviewed."] = None
 
 
 class QueuedPullRow(Struct, kw_only=True):

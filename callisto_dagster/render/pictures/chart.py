@@ -5,43 +5,25 @@ from datetime import datetime
 from itertools import pairwise
 from math import floor, log10
 from textwrap import shorten
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, tostring
 
 from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.runtime import METRIC_LABELS
 from callisto_dagster.model.tables.runtime import RegressionRow
 from callisto_dagster.render.blocks.figures import cause_words, figure, ratio_words
-from callisto_dagster.render.formats.terminal import plain
+from callisto_dagster.render.pictures.plot import add, label, sheet
 
 _WIDTH, _HEIGHT = 720, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 84, 700, 84, 250
 # A run above this multiple of the new level is drawn at the top edge, so that it cannot flatten the rest.
 _TALLEST = 2.0
 _LABEL_WIDTH = 34
-# The picture has its own background, so it stays legible where a page's theme is not the system's.
-_STYLE = """
-svg{--paper:#fff;--rule:#dfe3ea;--ink:#1b2230;--soft:#566175;--old:#3b46c4;--new:#b3261e}
-@media(prefers-color-scheme:dark){svg{--paper:#1a1f2c;--rule:#343c50;--ink:#e9edf5;--soft:#aab4c6;
---old:#aab3ff;--new:#ff9c94}}
-text{font:11px system-ui,"DejaVu Sans",sans-serif;fill:var(--soft)}
-.title{font-size:13px;font-weight:700;fill:var(--ink)}.end{text-anchor:end}
-.paper{fill:var(--paper);stroke:var(--rule)}.rule{stroke:var(--rule)}
-.version{stroke:var(--soft);stroke-dasharray:3 3}
-.old{--tone:var(--old)}.new{--tone:var(--new)}
-circle{fill:var(--tone)}.level{stroke:var(--tone);stroke-width:2;opacity:.45}
-"""
 
 
 def regression_chart(regression: RegressionRow) -> str:
-    size = {"width": str(_WIDTH), "height": str(_HEIGHT), "viewBox": f"0 0 {_WIDTH} {_HEIGHT}"}
-    root = Element("svg", size, xmlns="http://www.w3.org/2000/svg", role="img")
-    SubElement(root, "title").text = plain(summary(regression)).plain
-    SubElement(root, "style").text = _STYLE
-    _add(root, "rect", "paper", x=0.5, y=0.5, width=_WIDTH - 1, height=_HEIGHT - 1, rx=6)
-    name = regression.job_name
-    _text(root, name if len(name) <= 80 else f"…{name[-79:]}", 16, 22, "title")
-    _text(root, _step_words(regression), 16, 40)
-    _text(root, shorten(unmarked(cause_words(regression)), 115, placeholder="…"), 16, 56)
+    root = sheet(_WIDTH, _HEIGHT, regression.job_name, summary(regression))
+    label(root, _step_words(regression), 16, 40)
+    label(root, shorten(unmarked(cause_words(regression)), 115, placeholder="…"), 16, 56)
 
     first, last = regression.points[0].at, regression.points[-1].at
     tick = _tick(
@@ -55,12 +37,12 @@ def regression_chart(regression: RegressionRow) -> str:
         return _BOTTOM - (_BOTTOM - _TOP) * min(value / (4 * tick), 1)
 
     for level in (step * tick for step in range(5)):
-        _add(root, "line", "rule", x1=_LEFT, x2=_RIGHT, y1=down(level), y2=down(level))
-        _text(root, figure(regression.metric, level) if level else "0", _LEFT - 8, down(level) + 4, "end")
+        add(root, "line", "rule", x1=_LEFT, x2=_RIGHT, y1=down(level), y2=down(level))
+        label(root, figure(regression.metric, level) if level else "0", _LEFT - 8, down(level) + 4, "end")
     _draw_versions(root, regression, across)
     _draw_runs(root, regression, across, down)
-    _text(root, f"{first:%Y-%m-%d}", _LEFT, _BOTTOM + 18)
-    _text(root, f"{last:%Y-%m-%d}", _RIGHT, _BOTTOM + 18, "end")
+    label(root, f"{first:%Y-%m-%d}", _LEFT, _BOTTOM + 18)
+    label(root, f"{last:%Y-%m-%d}", _RIGHT, _BOTTOM + 18, "end")
     return tostring(root, encoding="unicode")
 
 
@@ -89,11 +71,11 @@ def _draw_versions(root: Element, regression: RegressionRow, across: Callable[[d
     for old, new in pairwise(regression.points):
         if old.version != new.version:
             x = (across(old.at) + across(new.at)) / 2
-            _add(root, "line", "version", x1=x, x2=x, y1=_TOP - 16, y2=_BOTTOM)
+            add(root, "line", "version", x1=x, x2=x, y1=_TOP - 16, y2=_BOTTOM)
             starts.append((x, new.version))
     for (x, version), (following, _) in pairwise([*starts, (_WIDTH + 8, 0)]):
         if following - x >= _LABEL_WIDTH:
-            _text(root, f"v{version}", x + 4, _TOP - 6)
+            label(root, f"v{version}", x + 4, _TOP - 6)
 
 
 def _draw_runs(
@@ -105,16 +87,6 @@ def _draw_runs(
     for tone, points, near, level in sides:
         if near:
             start, end, y = across(near[0].at), across(near[-1].at), down(level)
-            _add(root, "line", f"level {tone}", x1=start, x2=end, y1=y, y2=y)
+            add(root, "line", f"level {tone}", x1=start, x2=end, y1=y, y2=y)
         for point in points:
-            _add(root, "circle", tone, cx=across(point.at), cy=down(point.value), r=2.6)
-
-
-def _add(root: Element, tag: str, classes: str, **numbers: float) -> Element:
-    return SubElement(
-        root, tag, {"class": classes} | {name: f"{round(n, 1):g}" for name, n in numbers.items()}
-    )
-
-
-def _text(root: Element, words: str, x: float, y: float, classes: str = "") -> None:
-    _add(root, "text", classes, x=x, y=y).text = plain(words).plain
+            add(root, "circle", tone, cx=across(point.at), cy=down(point.value), r=2.6)

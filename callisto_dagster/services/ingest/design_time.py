@@ -51,6 +51,7 @@ def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
     for entry in config.repositories:
         if not entry.path and (fix := workspace.connections.missing_login(config)):
             outcome.notes.append(f"{entry.name} was not read: there are no credentials. {fix}")
+            outcome.untried.append(outcome.notes[-1])
             continue
         with noting_failure(outcome.problems), _branch(workspace, entry) as (branch, commit, tree_at):
             if commits.get(entry.name) != commit:

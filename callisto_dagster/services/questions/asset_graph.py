@@ -11,8 +11,8 @@ from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.model.config.interfaces import Dagster
 from callisto_dagster.model.graph import Edge
-from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.tables.catalog import ColumnRow, ConsumerRow, DatasetRow, TagRow
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables.catalog import DATASETS, ColumnRow, ConsumerRow, DatasetRow, TagRow
 from callisto_dagster.model.traversal import postorder
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.workspace import Workspace
@@ -29,6 +29,8 @@ class Member:
     # The column edges into it and out of it, to any dataset.
     edges: list[Edge]
     mapped: bool
+    # The jobs that write it, those that still run first.
+    writers: list[Job]
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class AssetGraph:
                 replace(member.row, first_seen=None, last_written_at=None, last_read_at=None),
                 member.consumer and member.consumer.url,
                 [_drawn(edge) for edge in member.edges],
-                (member.columns, member.tags, member.parents, member.mapped),
+                (member.columns, member.tags, member.parents, member.mapped, member.writers[:1]),
             )
             for member in self.members
         ]
@@ -58,8 +60,11 @@ def read_asset_graph(workspace: Workspace) -> AssetGraph:
     ends = catalog.table_lineage.select("from_namespace", "from_name", "to_namespace", "to_name").unique()
     pairs = sorted((Dataset(*row[:2]), Dataset(*row[2:])) for row in ends.iter_rows())
     degree = Counter(dataset for pair in pairs for dataset in pair)
-    wanted = [row for row in catalog.datasets() if row.kind != "object" and _passes(row, settings)]
-    rows = sorted(wanted, key=lambda row: -degree[row.dataset])[: settings.estate_max_assets]
+    # Dagster goes on listing an asset that it has seen, so a dropped table stays, to be marked as such.
+    every = catalog.snapshot.rows(DATASETS)
+    wanted = [row for row in every if row.kind != "object" and _passes(row, settings)]
+    wanted.sort(key=lambda row: (row.ended_at is not None, -degree[row.dataset], row.namespace, row.name))
+    rows = wanted[: settings.estate_max_assets]
     chosen = {row.dataset for row in rows}
     parents = _without_cycles([pair for pair in pairs if chosen.issuperset(pair)])
     edges: dict[Dataset, list[Edge]] = defaultdict(list)
@@ -76,10 +81,16 @@ def read_asset_graph(workspace: Workspace) -> AssetGraph:
             parents.get(row.dataset, []),
             edges[row.dataset],
             row.namespace not in unmapped,
+            _running_writers(catalog, row.dataset),
         )
         for row in rows
     ]
     return AssetGraph(members, len(wanted) - len(rows))
+
+
+def _running_writers(catalog: Catalog, dataset: Dataset) -> list[Job]:
+    jobs = [job for job in catalog.writers(dataset) if job.kind == "job"]
+    return [job.job for job in sorted(jobs, key=lambda job: (job.stale, job.name))]
 
 
 def _passes(row: DatasetRow, settings: Dagster) -> bool:

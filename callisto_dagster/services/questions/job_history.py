@@ -18,7 +18,7 @@ from callisto_dagster.model.tables.runtime import (
 )
 from callisto_dagster.runtime.analysis.record import JobRecord, compare_versions, history
 from callisto_dagster.runtime.executions.jobs import JOB
-from callisto_dagster.store.reader import Snapshot
+from callisto_dagster.store.reader import Snapshot, StoreReader
 
 _DEFAULT = VersionChoice()
 
@@ -66,7 +66,7 @@ def _index(jobs: pl.DataFrame, spellings: pl.Expr) -> NameIndex[Job]:
     )
 
 
-def read_records(snapshot: Snapshot, jobs: Collection[Job]) -> dict[Job, JobRecord]:
+def read_records(snapshot: StoreReader, jobs: Collection[Job]) -> dict[Job, JobRecord]:
     """Leaves out the jobs that never ran."""
     named = pl.col("job_name").is_in([job.name for job in jobs])
     executions: dict[Job, list[ExecutionRow]] = defaultdict(list)

@@ -64,8 +64,21 @@ def pull_sides(host: CodeHost, tree_at: TreeAt, pull: PullRequest) -> MergeSides
     return merge_sides(tree_at, *host.merge_points(pull), tree_at(head), head)
 
 
-def review_branch(workspace: Workspace, name: PullName, base: str | None, head: str) -> Reviewed:
-    """The report on a branch of a configured local clone, stored as if it were that pull request."""
+def is_local(workspace: Workspace, name: PullName) -> bool:
+    """Whether the pull request stands for a branch of a local clone, by its last report or the config."""
+    if not workspace.config.repository(name.repository).path:
+        return False
+    last = latest_report(workspace, name.repository, name.number)
+    return (
+        last.row.delivery == "local" if last else bool(workspace.connections.missing_login(workspace.config))
+    )
+
+
+def review_branch(workspace: Workspace, name: PullName, base: str | None, head: str | None) -> Reviewed:
+    """The report on a branch of a configured local clone, stored as if it were that pull request.
+
+    With no `head`, it is the branch that was last reviewed under this name, as that branch is now.
+    """
     entry = workspace.config.repository(name.repository)
     if not entry.path:
         next_step = "Give its [[repositories]] entry the `path` of a clone."
@@ -73,11 +86,17 @@ def review_branch(workspace: Workspace, name: PullName, base: str | None, head: 
             "only a local repository's branch can be named", place=entry.name, next_step=next_step
         )
     with GitRepository(workspace.config.path(entry.path)) as git:
-        base = base or entry.branch or git.default_branch()
+        last = None if head else latest_report(workspace, entry.name, name.number)
+        base = base or (last and last.row.base_branch) or entry.branch or git.default_branch()
+        head = head or (last and (last.row.head_branch or last.row.head_commit))
+        if not head:
+            next_step = "Name its branch as `head` in the run's config, or set a GitHub token."
+            raise InputError("has not been reviewed yet", place=str(name), next_step=next_step)
         proposal = Proposal.of(git.sides(base, head), repository=entry.name, pull_request=name.number)
         report = review(workspace, proposal)
     delivered, body = Delivered("local"), comment(report)
     row = _row(PullName(entry.name, name.number), base, report, body, delivered)
+    row = replace(row, head_branch=head)
     workspace.store.upsert(IMPACT_REPORT, [row])
     return Reviewed(report, CommentOptions(), body, row, str(delivered))
 

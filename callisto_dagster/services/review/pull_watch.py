@@ -32,6 +32,8 @@ class _PollCursor(Struct):
     # When each repository was last polled, with or without success.
     polled_at: dict[str, datetime] = {}
     paused_until: datetime = NEVER
+    # Why each repository's last poll failed.
+    failures: dict[str, str] = {}
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Poll:
     problems: list[str] = field(default_factory=list)
     # Why nothing was looked at.
     skipped: str | None = None
+    # All that keeps a configured repository from being watched, even if this poll did not try it.
+    failures: list[str] = field(default_factory=list)
 
 
 def queue_pull_request(workspace: Workspace, repository: str, number: int | None, delivery: str) -> bool:
@@ -63,15 +67,19 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
     One that fails or hangs stops no other, and those that there was no time for go first in the next poll.
     """
     if reason := why_not_watched(workspace):
-        return Poll(cursor, skipped=reason)
+        failures = [
+            f"{entry.name} is not watched: {reason}." for entry in workspace.config.hosted_repositories
+        ]
+        return Poll(cursor, skipped=reason, failures=failures)
     state = msgspec.json.decode(cursor, type=_PollCursor) if cursor else _PollCursor()
     if now < state.paused_until:
-        return Poll(cursor, skipped=f"GitHub's rate limit is used up until {state.paused_until:%H:%M:%S} UTC")
+        reason = f"GitHub's rate limit is used up until {state.paused_until:%H:%M:%S} UTC"
+        return Poll(cursor, skipped=reason, failures=[f"{reason}."])
     deadline, result = Deadline(POLL_LIMIT_SECONDS, REQUEST_LIMIT_SECONDS), Poll(cursor)
     try:
         open_host = workspace.connections.code_hosts(workspace.config, workspace.store.folder, deadline)
     except ConfigError as error:
-        return Poll(cursor, problems=[str(error)])
+        return Poll(cursor, problems=[str(error)], failures=[str(error)])
     queue = workspace.store.rows(PULL_QUEUE, ~pl.col("taken"))
     for place, entry in enumerate(_in_turn(workspace, state, {row.repository for row in queue}, now)):
         before, state.polled_at[entry.name] = state.polled_at[entry.name], now
@@ -81,6 +89,7 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
             catch_up(workspace, host, watch, [row for row in queue if row.repository == entry.name])
             # `extend` keeps the reviews that were yielded before an error.
             result.due.extend(due_reviews(workspace, host, entry, watch, now, deadline))
+            state.failures.pop(entry.name, None)
         except OutOfTime:
             if place:
                 state.polled_at[entry.name] = before
@@ -88,15 +97,17 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
                 result.problems.append(
                     f"{entry.name}: the poll ran out of time, and goes on at its next turn."
                 )
+                state.failures[entry.name] = result.problems[-1]
             break
         except StoreError:
             raise
         except CallistoError as error:
             result.problems.append(str(error))
+            state.failures[entry.name] = str(error)
             if isinstance(error, RateLimited):
                 state.paused_until = error.until
                 break
-    result.cursor = msgspec.json.encode(state).decode()
+    result.cursor, result.failures = msgspec.json.encode(state).decode(), list(state.failures.values())
     return result
 
 
@@ -105,6 +116,7 @@ def _in_turn(workspace: Workspace, state: _PollCursor, named: set[str], now: dat
     entries = workspace.config.hosted_repositories
     state.polled_at = {entry.name: state.polled_at.get(entry.name, NEVER) for entry in entries}
     state.repositories = {name: one for name, one in state.repositories.items() if name in state.polled_at}
+    state.failures = {name: why for name, why in state.failures.items() if name in state.polled_at}
     overdue = now - timedelta(seconds=workspace.config.github.poll_seconds)
     wanted = [entry for entry in entries if entry.name in named or state.polled_at[entry.name] <= overdue]
     return sorted(wanted, key=lambda entry: state.polled_at[entry.name])

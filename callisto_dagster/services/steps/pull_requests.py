@@ -17,7 +17,8 @@ _FIRST_READ = timedelta(days=90)
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     if reason := why_not_watched(workspace):
-        return Outcome(skipped=reason, cursor=cursor)
+        untried = [f"{name} was not read: {reason}." for name in _names(workspace.config)]
+        return Outcome(skipped=reason, untried=untried, cursor=cursor)
     seen = msgspec.json.decode(cursor or "{}", type=dict[str, datetime])
     changed, problems = 0, list[str]()
     for name in _names(workspace.config):
