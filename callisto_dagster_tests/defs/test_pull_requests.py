@@ -118,6 +118,7 @@ def test_every_tick_fails_with_the_cause_until_github_takes_the_token(github, da
 
 
 def test_a_repository_that_hangs_fails_the_tick_and_loses_the_others_no_review(github, monkeypatch):
+    github.copies = ("acme/slow",)
     connect(github, repository='[[repositories]]\nname = "acme/slow"')
     monkeypatch.setattr(pull_watch, "REQUEST_LIMIT_SECONDS", 1)
     github.hangs = lambda request: request.repository == "acme/slow"
