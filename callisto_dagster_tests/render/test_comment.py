@@ -188,7 +188,7 @@ def test_the_terminal_opens_the_folds_only_if_asked():
         with console.capture() as captured:
             console.print(report_text(samples.wide(), details=details))
         texts.append(captured.get())
-    assert "With --details: also affected: 246 models." in texts[0]
+    assert "--details adds: also affected: 246 models." in texts[0]
     assert ["mart.model_200" in text for text in texts] == [False, True]
 
 

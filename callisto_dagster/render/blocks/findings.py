@@ -21,6 +21,7 @@ _LABELS: dict[tuple[Effect, bool], str] = {
     ("changed", False): "Changed",
     ("changed", True): "May change",
 }
+_BEHIND_DASHBOARDS = ("lookml_view", "explore", "datagroup")
 _RANKS = {label: rank for rank, label in enumerate(_LABELS.values())}
 _NOUNS = {
     "table": "model", "view": "model", "ephemeral": "model", "ml": "ML model", "ml_model": "ML model",
@@ -44,6 +45,11 @@ class ImpactGroup:
     @property
     def columns(self) -> list[str]:
         return [impact.column for impact in self.impacts if impact.column]
+
+    @property
+    def is_incidental(self) -> bool:
+        """Nobody looks at a LookML view. When its table is not built, it is the dashboards that go stale."""
+        return self.first.effect == "blocked" and self.first.kind in _BEHIND_DASHBOARDS
 
     @property
     def noun(self) -> str:
@@ -82,14 +88,20 @@ def _urgency(finding: ImpactGroup, feeds_others: bool) -> tuple[int | bool, ...]
     first, use = finding.first, rank_by_use(finding.first.kind)
     if finding.label == FAILS:
         return 0, first.stale, use
+    if first.loads_null:
+        return 1, False, use
     is_used = is_used_by_people(first.kind) and not first.stale
     if first.effect == "changed":
         return 3 if is_used else 5, first.stale, use, _RANKS[finding.label], feeds_others
     if is_used:
         return 1, _RANKS[finding.label], use
-    # A LookML view only passes on to dashboards that its table is not built.
-    is_passed_on = first.effect == "blocked" and is_consumer(first.kind)
-    return 2 if first.may_break else 4, first.stale, is_passed_on, _RANKS[finding.label], use
+    step = 2 if first.may_break else 6 if finding.is_incidental else 4
+    return step, first.stale, _RANKS[finding.label], use
+
+
+def essential(found: Sequence[ImpactGroup]) -> list[ImpactGroup]:
+    """Without the incidental findings, unless there are no others."""
+    return [finding for finding in found if not finding.is_incidental] or list(found)
 
 
 def affected_columns(report: Report) -> set[Node]:

@@ -37,7 +37,7 @@ def report_text(
         drawn += ["", document_text([*screen, Picture(), *(folds if details else ())], _trees(report))]
     if folds and not details:
         titles = "; ".join(fold.title[0].lower() + fold.title[1:] for fold in folds)
-        drawn += ["", plain(f"With --details: {titles}.", "dim")]
+        drawn += ["", plain(f"--details adds: {titles}.", "dim")]
     if footer := blocks.footer():
         drawn += ["", plain(" · ".join(footer), "dim")]
     return Group(*drawn)

@@ -12,7 +12,7 @@ from callisto_dagster.model import units
 from callisto_dagster.model.graph import DatasetKind, Edge, Graph, GraphDataset
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Hop, Report
-from callisto_dagster.render.blocks.findings import FAILS, ImpactGroup, findings, foremost
+from callisto_dagster.render.blocks.findings import FAILS, ImpactGroup, essential, findings, foremost
 from callisto_dagster.render.pictures.mermaid import Tone
 
 # More than this cannot be taken in at a glance.
@@ -29,7 +29,7 @@ class Drawing:
 
 def report_drawing(report: Report) -> Drawing | None:
     """By column while that is legible, else by dataset. None when the change goes nowhere."""
-    found = [finding for finding in findings(report) if any(len(i.path) > 1 for i in finding.impacts)]
+    found = [finding for finding in essential(findings(report)) if any(i.path[1:] for i in finding.impacts)]
     paths = [path for finding in found for path in column_paths(finding)]
     marks = _column_marks(report, found)
     if len({hop.node for path in paths for hop in path}) > _MOST_NODES:

@@ -23,6 +23,7 @@ from callisto_dagster.render.blocks.findings import (
     ImpactGroup,
     by_reason,
     counted,
+    essential,
     findings,
     foremost,
     unsaid_noun,
@@ -48,7 +49,9 @@ class ImpactTable:
 
     def section(self, limits: DisplayLimits) -> Section:
         detailed = by_reason(self._found)
-        found = detailed if len(detailed) <= min(limits.lines, DisplayLimits.lines) else self._found
+        found = (
+            detailed if len(essential(detailed)) <= min(limits.lines, DisplayLimits.lines) else self._found
+        )
         row = cache(lambda at: self._row(found[at]))
         places = {id(finding): at for at, finding in enumerate(found)}
 
@@ -68,11 +71,11 @@ class ImpactTable:
             title = f"{'Also affected' if count else 'Affected'}: {listed(counted(rest), _MOST_KINDS)}"
             return [Fold(title, [*inside, *left_out(len(rest) - limits.folded, "line")])]
 
-        return Section(min(len(found), limits.lines), shown, folded)
+        return Section(min(len(essential(found)), limits.lines), shown, folded)
 
     def paths(self, limits: DisplayLimits) -> list[Block]:
         """The graph's paths as text, if any has more hops than the table shows."""
-        first = foremost(self._found, limits.lines)[0]
+        first = foremost(essential(self._found), limits.lines)[0]
         paths = [path for finding in first for path in column_paths(finding)[:_MOST_COLUMNS]]
         on_the_way = {hop.node for path in paths for hop in path[:-1]}
         paths = [path for path in paths if len(path) > 1 and path[-1].node not in on_the_way]

@@ -12,19 +12,23 @@ def patch_section(fix: Fix | None, places: Places, limits: DisplayLimits, comman
     if fix is None or not (fix.fixed or fix.left):
         return Section(0, lambda _: ())
     left = f"{plural(len(fix.left), 'reader')} {'is' if len(fix.left) == 1 else 'are'} left to mend by hand"
-    if fix.fixed:
-        run = code(f"{command} | git apply")
-        said = f" {run} mends {plural(len(fix.fixed), 'file')}" + (f"; {left}." if fix.left else ".")
-    else:
-        said = f" no patch can help; {left}."
+    run = code(f"{command} | git apply")
+    said = f" {run} mends {plural(len(fix.fixed), 'file')}" + (f"; {left}." if fix.left else ".")
     inside: list[Block] = [Code(fix.patch, "diff")] if fix.patch and limits.patch else []
     has_patch = bool(inside)
-    inside += titled("Left to mend:", [_left(reader, places) for reader in fix.left[: limits.folded]])
+    inside += titled(
+        "Left to mend:" if has_patch else None,
+        [_left(reader, places) for reader in fix.left[: limits.folded]],
+    )
     inside += left_out(len(fix.left) - limits.folded, "reader")
     inside += [Paragraph([sentence]) for sentence in fix.alternatives[: limits.folded // 10]]
-    title = ("The patch, and what it leaves" if fix.left else "The patch") if has_patch else "Left to mend"
+    title = (
+        ("The patch, and what it leaves" if fix.left else "The patch")
+        if has_patch
+        else "Left to mend by hand"
+    )
     return Section(
-        1,
+        bool(fix.fixed),
         lambda count: [Paragraph([Strong("To fix it:"), said])] * count,
         lambda _: [Fold(title, inside)] if inside else [],
     )
