@@ -126,7 +126,7 @@ class Codebase:
         return [self.definitions[id] for id in found]
 
     def builder(self, relation: str) -> Definition | None:
-        """The listed model or seed whose target is exactly this relation, else the source that documents it."""
+        """The listed model or seed whose target is exactly this relation, else its source."""
         return self._by_target.get(relation)
 
     def writers(self, relation: str) -> list[Definition]:

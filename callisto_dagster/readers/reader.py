@@ -48,7 +48,7 @@ class Change:
 class RepositoryReader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
-        self._sandbox = Sandbox()
+        self._sandbox = Sandbox(options.cache)
 
     def __enter__(self) -> Self:
         return self

@@ -264,7 +264,7 @@ def test_a_project_that_only_tests_its_package_is_ignored():
         PROJECT | sample, {"integration_tests/dbt_project.yml": "name: t\nmodels: {+schema: other}"}
     )
     assert (change.files, change.edited) == ([], [])
-    assert change.head.definitions["model.shop.orders"].target == ORDERS
+    assert [one.target for one in change.head.unlisted.builders("orders", "")] == [ORDERS]
 
 
 def test_the_operator_provides_packages():

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.model.cache import Cache
 from callisto_dagster.readers.sandbox.messages import (
     DbtJob,
     Failure,
@@ -20,6 +20,7 @@ from callisto_dagster.readers.sandbox.messages import (
     receive,
     send,
 )
+from callisto_dagster.readers.sandbox.replies import JobReplies, ProjectInputs
 
 CPU_SECONDS = 5.0
 # One runaway macro can be called by every model, so later templates get less time, and at last none.
@@ -28,38 +29,27 @@ _SIMPLIFY = "Simplify the template, or give Callisto a compiled manifest.json."
 
 
 class Sandbox:
-    def __init__(self) -> None:
+    def __init__(self, cache: Cache) -> None:
         self._clock = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self._child: subprocess.Popen[bytes] | None = None
-        self._projects: dict[str, Project] = {}
+        self._projects: dict[str, ProjectInputs] = {}
         self._sent: set[str] = set()
-        self._replies: dict[str, list[tuple[RenderResult, str]]] = {}
+        self._lasting, self._passing = cache, Cache()
         self._kills = 0
 
     def register(self, project: Project) -> str:
         """The key by which jobs name this project."""
         key = str(len(self._projects))
-        self._projects[key] = project
+        self._projects[key] = ProjectInputs(project, self._clock)
         return key
 
-    def run(self, job: DbtJob | ScriptJob, *identity: object) -> RenderResult:
-        """Renders the job, unless one of the same identity was rendered with the same variables."""
-        earlier = self._replies.setdefault(repr_digest(*identity), [])
-        for reply, values in earlier:
-            if self._values(job, reply) == values:
-                return reply
-        reply = self._run(job)
-        earlier.append((reply, self._values(job, reply)))
+    def run(self, job: DbtJob | ScriptJob) -> RenderResult:
+        """Renders the job, unless it was rendered before with the same macros and variables."""
+        project = self._projects[job.project] if isinstance(job, DbtJob) else None
+        earlier = JobReplies(job, project, self._lasting, self._passing)
+        if (reply := earlier.find()) is None:
+            earlier.keep(reply := self._run(job))
         return reply
-
-    def _values(self, job: DbtJob | ScriptJob, reply: RenderResult) -> str:
-        if not isinstance(job, DbtJob):
-            return ""
-        project = self._projects[job.project]
-        values, retired = project.variables.get(job.package, {}), project.retired_variables
-        # Only those that it read count. One that was stopped could not say which.
-        names = values if reply.failure and reply.failure.stopped else reply.variables
-        return repr([[values[name]] if name in values else name in retired for name in names])
 
     def close(self) -> None:
         child, self._child = self._child, None
@@ -75,7 +65,7 @@ class Sandbox:
         seconds = CPU_SECONDS if self._kills < _PATIENT_KILLS else _HASTY_CPU_SECONDS
         request = RenderRequest(job, self._clock, seconds)
         if isinstance(job, DbtJob) and job.project not in self._sent:
-            request.project = self._projects[job.project]
+            request.project = self._projects[job.project].project
             self._sent.add(job.project)
         child = self._child = self._child or _start()
         assert child.stdin and child.stdout

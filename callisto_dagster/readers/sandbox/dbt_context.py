@@ -17,7 +17,15 @@ from callisto_dagster.readers.sandbox.dbt_adapter import Adapter, api
 from callisto_dagster.readers.sandbox.dbt_helpers import HELPERS
 from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, compiled
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
-from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
+from callisto_dagster.readers.sandbox.messages import (
+    CLOCKS,
+    DbtJob,
+    Name,
+    Project,
+    RenderResult,
+    ref_key,
+    source_key,
+)
 from callisto_dagster.readers.sandbox.opaque import Opaque
 from callisto_dagster.readers.sandbox.templates import StopError, hidden_variable, render_into
 from callisto_dagster.readers.sandbox.warehouse.connection import SymbolicConnection
@@ -121,7 +129,7 @@ class DbtContext(Mapping[str, Any]):
         self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
         self._variables = _Variables(self, project, job, self._branches)
         self._names = {**ENVIRONMENT.globals, **HELPERS, **self._of_run(clock), **self._of_node()}
-        self._names["builtins"] = dict(self._names)
+        self._names["builtins"] = {name: value for name, value in self._names.items() if name not in CLOCKS}
 
     def render(self) -> None:
         try:
@@ -132,6 +140,7 @@ class DbtContext(Mapping[str, Any]):
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
         finally:
             self._reply.variables = list(self._variables.looked_up)
+            self._reply.names = list(self._macros.looked_up)
 
     def render_text(self, text: str) -> str:
         if "{{" not in text and "{%" not in text:
@@ -232,7 +241,7 @@ class DbtContext(Mapping[str, Any]):
         """A missing key gets a stand-in. The parent process decides whether that is an error."""
         if key not in self._reply.keys:
             self._reply.keys.append(key)
-        return self._relation(self._project.relations.get(key) or stand_in)
+        return self._relation(self._job.relations.get(key) or stand_in)
 
     def _env_var(self, var: str, default: Any = None) -> Any:
         if var not in self._project.env:
@@ -249,6 +258,7 @@ class DbtContext(Mapping[str, Any]):
             raise SecurityError(name)
         if self._job.parsing:
             return name
+        self._macros.looked_up[name] = None
         if name in self._project.retired_macros:
             raise StopError(
                 f"the macro `{name}` no longer exists", "Restore it or its callers.", certain=True

@@ -100,12 +100,14 @@ class Macros:
         self._context = context
         self._bound: dict[str, Macro] = {}
         self._callers: list[str] = []
+        self.looked_up: dict[str, None] = {}
 
     def is_package(self, name: str) -> bool:
         return name in self._project.macros or name in _BUILTIN_HOMES
 
     def own(self, name: str) -> Macro | None:
         """A macro of the project, by its bare name."""
+        self.looked_up[str(name)] = None
         for package in (self._package, self._project.name, *self._callers[-1:]):
             if macro := self._defined(package, name):
                 # An overridden `ref` may read `target`, which must not make its callers depend on that.
@@ -113,12 +115,14 @@ class Macros:
         return None
 
     def of_package(self, package: str, name: str) -> Macro | None:
+        self.looked_up[str(name)] = None
         # Our dbt_utils macros take precedence over a real copy, since they cope with unknown columns.
         if self._builtin(package, name):
             return self.dispatch(name, package)
         return self._defined(package, name)
 
     def dispatch(self, name: str, namespace: str | None) -> Macro | None:
+        self.looked_up[str(name)] = None
         prefixes = [self.adapter, _PARENT_ADAPTERS.get(self.adapter), "default"]
         names = [f"{prefix}__{name}" for prefix in prefixes if prefix]
         for package in self._search_order(namespace):

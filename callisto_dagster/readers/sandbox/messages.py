@@ -3,7 +3,6 @@
 import re
 from datetime import datetime
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import IO, Any
 
 from msgspec import Struct, field
@@ -22,6 +21,8 @@ HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
 FETCHED_VALUE = "a query's result"
 HAS_ROWS = "whether a query has rows"
 MISSING_COLUMNS = "which columns a table has"
+# The names through which a dbt template can learn the date.
+CLOCKS = ("run_started_at", "modules")
 
 
 class Name(Struct, frozen=True):
@@ -44,7 +45,7 @@ class Name(Struct, frozen=True):
         return table_name(parts, dialect)
 
 
-class Project(Struct, kw_only=True, dict=True):
+class Project(Struct, kw_only=True):
     """What every template of one dbt project can see."""
 
     name: str
@@ -57,7 +58,6 @@ class Project(Struct, kw_only=True, dict=True):
     env: dict[str, str] = {}
     fixed_variables: frozenset[str] = frozenset()  # the operator has said what production sets these to
     package_versions: dict[str, str] = {}
-    relations: dict[str, Name] = {}  # by `ref_key` and `source_key`
     versions: dict[str, str] = {}  # of the packages at hand
     functions: dict[str, str] = {}  # by name, what to write in a call
     graph: bytes = b""
@@ -66,16 +66,8 @@ class Project(Struct, kw_only=True, dict=True):
     retired_functions: frozenset[str] = frozenset()
     retired_variables: frozenset[str] = frozenset()
 
-    @cached_property
-    def declared(self) -> set[str]:
-        return {name.spelled(self.dialect) for name in self.relations.values()}
-
     def is_like(self, name: Name, schema: str, table: str, exclude: str) -> bool:
         """Whether LIKE patterns fit. With no profile the schema is our guess, so the table's name decides."""
-
-        def fits(text: str | None, pattern: str) -> bool:
-            return fnmatchcase(str(text).lower(), pattern.lower().replace("%", "*").replace("_", "?"))
-
         is_guessed = self.target["schema"] == self.name and str(name.schema).startswith(self.name)
         is_in_schema = fits(name.schema, schema) or (is_guessed and bool(table.strip("%")))
         return is_in_schema and fits(name.identifier, table) and not fits(name.identifier, exclude)
@@ -102,6 +94,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     package: str
     node: dict[str, Any] = {}  # dbt's `model`
     this: Name | None = None
+    relations: dict[str, Name] = {}  # by `ref_key` and `source_key`; any other key gets a stand-in
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
@@ -166,7 +159,7 @@ class Query(Struct, frozen=True):
     is_tested: bool = False  # what the template writes depends on the values
 
 
-class RenderResult(Struct, kw_only=True):
+class RenderResult(Struct, kw_only=True, omit_defaults=True):
     text: str = ""
     lines: list[int] = []
     failure: Failure | None = None
@@ -182,8 +175,14 @@ class RenderResult(Struct, kw_only=True):
     patterns: list[tuple[str, str, str]] = []  # for the schemas, the tables and the exceptions that it listed
     settings: list[str] = []  # the variables and the like that it read
     variables: list[str] = []  # every variable that it looked up
+    names: list[str] = []  # every macro or other global name that it looked up
     sought: dict[str, list[str]] = {}  # by relation, the names that it looked for among unknown columns
     conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on settings
+
+
+def fits(text: str | None, pattern: str) -> bool:
+    """SQL's ILIKE."""
+    return fnmatchcase(str(text).lower(), pattern.lower().replace("%", "*").replace("_", "?"))
 
 
 def ref_key(name: object, package: object = None, version: object = None) -> str:

@@ -47,11 +47,13 @@ def _answer(request: RenderRequest, projects: dict[str, Project]) -> RenderResul
     """Renders a dbt template again for as long as it turns out to ask more about unknown values."""
     assumptions = Assumptions(columns=deepcopy(request.job.sought) if isinstance(request.job, DbtJob) else {})
     variables: dict[str, None] = {}
+    names: dict[str, None] = {}
     for _ in range(_MAX_PASSES):
         assumptions.has_grown = False
         reply = _one_pass(request, projects, assumptions)
         variables |= dict.fromkeys(reply.variables)
-        reply.variables, reply.sought = list(variables), assumptions.columns
+        names |= dict.fromkeys(reply.names)
+        reply.variables, reply.names, reply.sought = list(variables), list(names), assumptions.columns
         is_raised = reply.failure and reply.failure.is_raised and assumptions.has_guessed
         if is_raised and not (assumptions.is_inverted or assumptions.has_grown):
             assumptions.is_inverted = True
@@ -60,6 +62,7 @@ def _answer(request: RenderRequest, projects: dict[str, Project]) -> RenderResul
     return RenderResult(
         failure=Failure("it keeps testing more values from the warehouse", USE_MANIFEST),
         variables=list(variables),
+        names=list(names),
     )
 
 
@@ -80,7 +83,13 @@ def _encoded(reply: RenderResult) -> bytes:
     try:
         return msgspec.msgpack.encode(reply)
     except Exception as error:
-        return msgspec.msgpack.encode(RenderResult(failure=failure_of(error)))
+        names, variables = (
+            [name.encode(errors="replace").decode() for name in read]
+            for read in (reply.names, reply.variables)
+        )
+        return msgspec.msgpack.encode(
+            RenderResult(failure=failure_of(error), names=names, variables=variables)
+        )
 
 
 def main() -> None:

@@ -71,7 +71,7 @@ def _replies(
         if count == MAX_VARIANTS:
             reason = f"its SQL depends on the value of `{assumed[-1]}`, among many others"
             raise UnreadableError(definition.file, reason, SET_VARIABLE)
-        reply = sandbox.run(replace(job, assumed=assumed), definition.fingerprint, assumed)
+        reply = sandbox.run(replace(job, assumed=assumed))
         failure = reply.failure
         if failure and (_SURELY_JINJA if failure.is_syntax else _BRACES).search(without_comments(source.sql)):
             raise UnreadableError(definition.file, failure.reason, failure.remedy, failure.line)

@@ -111,7 +111,7 @@ class GenericTests:
         """Whether the test is enabled, by its own config and by dbt_project.yml."""
         if "enabled" not in settings and not self._folders_may_disable:
             return True
-        folders = node.package.property_files[node.properties_path][0].parts[:-1]
+        folders = node.package.property_files[node.properties_path].parts[:-1]
         fqn = [node.package.name, *folders, name]
         stand_in = DbtNode("test", node.package, name, "", fqn)
         stand_in.properties["config"] = settings

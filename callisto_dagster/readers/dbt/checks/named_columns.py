@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from callisto_dagster.model.code import Variant
@@ -19,7 +18,7 @@ from callisto_dagster.readers.dbt.settings.incremental import (
 from callisto_dagster.readers.dbt.settings.names import MODELLED_CONFIG
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.sandbox.dbt_objects import quote, relation_sql
-from callisto_dagster.readers.yaml_file import entries, entry, listed
+from callisto_dagster.readers.yaml_file import entry, listed
 
 _SPARK = ("spark", "databricks")
 # Each layout setting, with the dialects whose adapters use it. The other adapters ignore it.
@@ -72,7 +71,8 @@ class NamedColumns:
 
     def is_applied(self, setting: str) -> bool:
         """Whether the adapter acts on a layout setting, or the project's own macros do."""
-        return self._dialect in LAYOUT_SETTINGS[setting] or setting in self._read_by_macros
+        root = self._graph.project.root
+        return self._dialect in LAYOUT_SETTINGS[setting] or setting in root.settings_read_by_macros
 
     def _of_layout(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
         if node.materialization in _STORED:
@@ -121,11 +121,6 @@ class NamedColumns:
         quoted = any(column["name"] == name and column.get("quote") is True for column in node.columns)
         return quote(name, self._dialect) if quoted else name
 
-    @cached_property
-    def _read_by_macros(self) -> set[str]:
-        asked = re.compile(r"config\.(?:get|require)\(\s*['\"](\w+)")
-        return {name for text in self._graph.project.root.macros.values() for name in asked.findall(text)}
-
 
 def _layout_columns(setting: str, value: Any) -> list[str]:
     """
@@ -172,8 +167,7 @@ def _of_source(table: DbtNode, key: str) -> object:
     for holder in (table.config, table.properties):
         if key in holder:
             return holder[key]
-    sources = entries(table.package.property_files[table.properties_path][1].get("sources"))
-    return next((source.get(key) for source in sources if source["name"] == table.fqn[-2]), None)
+    return entry(table.source).get(key)
 
 
 def _column_settings(key: str, value: object) -> list[object]:

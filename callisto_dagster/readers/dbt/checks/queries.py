@@ -7,7 +7,7 @@ from functools import lru_cache
 from callisto_dagster.model.code import ColumnsOf, DeclaredColumn, Rendering, Variant
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
-from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn, relation_sql
 from callisto_dagster.readers.sandbox.messages import RenderResult
 from callisto_dagster.readers.sandbox.opaque import opaque_function
@@ -37,18 +37,18 @@ def is_parsable(expression: str, dialect: str) -> bool:
 
 
 class CheckRenderer:
-    __slots__ = ("_check", "_guessed", "_project", "_run_template")
+    __slots__ = ("_check", "_graph", "_guessed", "_run_template")
 
     def __init__(
-        self, check: ColumnCheck, project: DbtProject, run_template: Callable[[ColumnsOf], RenderResult]
+        self, check: ColumnCheck, graph: RefGraph, run_template: Callable[[ColumnsOf], RenderResult]
     ) -> None:
         self._check = check
-        self._project = project
+        self._graph = graph
         self._run_template = run_template
         self._guessed: tuple[str, ...] = ()
 
     def __call__(self, columns_of: ColumnsOf) -> Rendering:
-        check, dialect = self._check, self._project.dialect
+        check, dialect = self._check, self._graph.project.dialect
         reply = self._run_template(columns_of) if check.template else None
         if reply and not (reply.failure or reply.opaque or reply.queries):
             return Rendering((Variant("full", reply.text, (check.line,)),))
@@ -62,14 +62,14 @@ class CheckRenderer:
         reads = [*self._readable(check.reads), *(quoted(name, dialect) for name in names)]
         reads += [f"{_GUESS}({quoted(name, dialect)})" for name in self._guessed]
         queries = [select(reads, relation_sql(check.subject.relation, dialect))]
-        if other := self._project.relations.get(check.other or ""):
+        if other := check.other and self._graph.relation(check.other):
             queries.append(select(self._readable(check.other_reads), relation_sql(other, dialect)))
         variant = Variant("full", ";\n".join(queries), (check.line,))
         return Rendering((variant,), opaque=(_GUESS,) if self._guessed else ())
 
     def _readable(self, expressions: tuple[str, ...]) -> list[str]:
         """Drops templated expressions, and quotes a plain name that does not parse: it is a reserved word."""
-        dialect = self._project.dialect
+        dialect = self._graph.project.dialect
         return [
             text if is_parsable(text, dialect) or not NAME.fullmatch(text) else quoted(text.lower(), dialect)
             for text in expressions

@@ -2,28 +2,22 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
+from callisto_dagster.readers.dbt.project.listing import unit_test_handles
 from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import Package
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.dbt.validation.rules import Violation, violation_in
-from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.part import grouped, skim
 from callisto_dagster.readers.sandbox.messages import ref_key
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
-
-
-class _UnitTest(NamedTuple):
-    path: str
-    written: Entry
-    models: list[DbtNode]  # one for each version that it tests
 
 
 class UnitTests:
@@ -37,30 +31,38 @@ class UnitTests:
         found = self._package.files("test", ".csv", ".sql")
         return {inner.stem: path for path, inner in found if inner.parts[0] == "fixtures"}
 
-    def violations(self) -> Iterator[Violation]:
-        for test in self._tests:
-            for reason in dict.fromkeys(self._faults(test)):
-                yield violation_in(self._package, test.path, test.written, reason, "Update the unit test.")
+    def violations(self, is_selected: Callable[[str], bool]) -> Iterator[Violation]:
+        """Those of the tests whose model is selected, by its name."""
+        for path, written in self._written:
+            if is_selected(str(written.get("model"))):
+                for reason in dict.fromkeys(self._faults(written)):
+                    yield violation_in(self._package, path, written, reason, "Update the unit test.")
 
-    def checks(self) -> Iterator[ColumnCheck]:
-        for path, written, models in self._tests:
+    def checks(self, subject: DbtNode) -> Iterator[ColumnCheck]:
+        """One for the rows that a test gives or expects of this node."""
+        for path, written in self._by_handle.get(subject.handle, ()):
             name, file = str(written["name"]), self._package.label + path
-            for model in models:
+            for model in self._models(written):
                 inputs = [(self._input(given, model), given) for given in _given(written)]
-                for subject, rows in (*inputs, (model, entry(written.get("expect")))):
-                    if subject and (columns := self._columns(rows)):
+                for node, rows in (*inputs, (model, entry(written.get("expect")))):
+                    if node is subject and (columns := self._columns(rows)):
                         yield ColumnCheck(name, subject, file, rows.line, names=columns)
 
     @cached_property
-    def _tests(self) -> list[_UnitTest]:
+    def _written(self) -> list[tuple[str, Entry]]:
         project, package = self._graph.project, self._package
         return [
-            _UnitTest(path, written, self._models(written))
+            (path, written)
             for path, _, written in package.properties("unit_tests")
             if is_enabled(project, package, "unit_tests", path, written)
         ]
 
+    @cached_property
+    def _by_handle(self) -> dict[str, list[tuple[str, Entry]]]:
+        return grouped((handle, test) for test in self._written for handle in unit_test_handles(test[1]))
+
     def _models(self, written: Entry) -> list[DbtNode]:
+        """One for each version that it tests."""
         latest = self._graph.find(ref_key(written.get("model"), self._package.name))
         if latest is None or latest.version is None:
             return [latest] if latest else []
@@ -74,16 +76,16 @@ class UnitTests:
         written = str(given.get("input")).strip()
         return model if written == "this" else next(map(self._graph.find, literals(written).keys), None)
 
-    def _faults(self, test: _UnitTest) -> Iterator[str]:
-        graph, written = self._graph, test.written
+    def _faults(self, written: Entry) -> Iterator[str]:
+        graph, models = self._graph, self._models(written)
         name = str(written.get("model")).partition(" ")[0]
-        if not test.models and not self._has_model(name):
+        if not models and not self._has_model(name):
             yield f"it tests {code(name)}, which does not exist"
         for rows in (*_given(written), entry(written.get("expect"))):
             fixture = rows.get("fixture")
             if fixture and rows.get("format") in ("csv", "sql") and str(fixture) not in self.fixtures:
                 yield f"its fixture `{fixture}` does not exist"
-        for model in (model for model in test.models if not model.enabled_by):
+        for model in (model for model in models if not model.enabled_by):
             keys = literals(" ".join(str(given.get("input")) for given in _given(written))).keys
             for key in filter(graph.is_gone, keys):
                 yield f"its input {code(called(key))} does not exist"
@@ -95,10 +97,9 @@ class UnitTests:
 
     def _has_model(self, name: str) -> bool:
         """Whether the model exists, even disabled: dbt then skips its unit tests."""
-        package = self._package
-        stems = {inner.stem for _, inner in package.files("model", ".sql", ".py")}
-        versioned = any(e["name"] == name and e.get("versions") for _, _, e in package.properties("models"))
-        return name in stems or versioned or not self._graph.is_gone(ref_key(name, package.name))
+        named = self._graph.resources.listings[self._package.name].named(name)
+        is_listed = any(node.kind == "model" for node in named)
+        return is_listed or not self._graph.is_gone(ref_key(name, self._package.name))
 
     def _needed(self, model: DbtNode, overrides: Entry) -> list[str]:
         """The inputs that the model certainly reads, given that overrides may select another branch."""

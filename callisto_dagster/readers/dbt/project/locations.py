@@ -19,7 +19,7 @@ def entry_config(
 ) -> dict[str, Any]:
     """The config of an exposure, a unit test or a part of the semantic layer, with that of its folders."""
     section = section.replace("_", "-") if section in _HYPHENATED else section
-    folders = package.property_files[path][0].parts[:-1]
+    folders = package.property_files[path].parts[:-1]
     model = [str(found.get("model"))] if section == "unit_tests" else []
     fqn = [package.name, *folders, *model, str(found["name"])]
     levels = [*folder_levels(package, section, fqn), entry(found.get("config"))]

@@ -1,7 +1,7 @@
 """The compiled SQL in dbt's manifest.json, for the models that we cannot render."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import msgspec
@@ -40,13 +40,13 @@ class Manifests:
                 id: node for id, node in (manifest.nodes | manifest.sources).items() if id not in known
             }
 
-    def compiled(self, unique_id: str, template: str, relations: Mapping[str, str]) -> str | None:
+    def compiled(self, unique_id: str, template: str, relation_of: Callable[[str], str | None]) -> str | None:
         """The SQL, if it was compiled from this very template, with our names for those of CI's relations."""
         node = self._nodes.get(unique_id, _Node())
         sql = node.compiled_code or node.compiled_sql
         if not sql or (node.raw_code or node.raw_sql or "").split() != template.split():
             return None
-        return _DOTTED.sub(lambda found: relations.get(self._ids.get(found[0], ""), found[0]), sql)
+        return _DOTTED.sub(lambda found: relation_of(self._ids.get(found[0], "")) or found[0], sql)
 
     @cached_property
     def _ids(self) -> dict[str, str]:

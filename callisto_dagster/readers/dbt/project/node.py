@@ -7,7 +7,7 @@ from typing import Any
 
 from callisto_dagster.readers.dbt.project.package import Package, reads_descriptions
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
-from callisto_dagster.readers.sandbox.messages import Failure, Name
+from callisto_dagster.readers.sandbox.messages import Failure, Name, source_key
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
 
 _HOOKS = ("sql_header", "pre_hook", "post_hook")
@@ -31,11 +31,13 @@ class DbtNode:
     fqn: list[str]
     _: KW_ONLY
     line: int = 1
+    rank: tuple[int, ...] = ()  # its place among the project's nodes
     text: str = ""  # padded, so that its lines are the file's
     version: str | None = None
     is_latest: bool = True
     properties: Entry = field(default_factory=Entry)
     properties_path: str = ""
+    source: Entry | None = None  # for a source's table, the entry of the source
     config: dict[str, Any] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)  # of its refs and sources
     patterns: list[tuple[str, str, str]] = field(default_factory=list)  # by which it finds tables to read
@@ -58,6 +60,16 @@ class DbtNode:
     def unique_id(self) -> str:
         name = ".".join(self.fqn[-2:]) if self.kind == "source" else self.name
         return f"{self.kind}.{self.package.name}.{name}" + (f".v{self.version}" if self.version else "")
+
+    @property
+    def handle(self) -> str:
+        """What it is looked up by, on either side of a change: its name, or for a source its key."""
+        return source_key(*self.fqn[-2:]) if self.kind == "source" else self.name
+
+    @property
+    def identifier(self) -> str:
+        """What the project calls its table, without schema or quotes and in lower case."""
+        return str(self.own_name and self.own_name.identifier).lower().strip('"`')
 
     @property
     def enabled(self) -> bool:
@@ -128,6 +140,11 @@ class DbtNode:
         }
 
 
+def handle_of(key: str) -> str:
+    """The handle of the node that a `ref` or `source` names."""
+    return key if key.startswith("source:") else key.split(":")[2]
+
+
 def hook_sql(hook: object) -> str:
     return str(hook.get("sql", "") if isinstance(hook, dict) else hook)
 
@@ -142,6 +159,13 @@ def _as_column(column: Entry, describes: bool) -> dict[str, Any]:
     others = {key: value for key, value in column.items() if key not in ("tests", "data_tests")}
     description = str(column.get("description") or "") if describes else ""
     return {"data_type": None, **others, **labels, "config": config | labels, "description": description}
+
+
+def folder_config(project: DbtProject, package: Package, kind: str, fqn: list[str]) -> list[dict[str, Any]]:
+    """All that dbt_project.yml sets for a node, in its own package and in the root."""
+    return [
+        layer for owner in dict.fromkeys((package, project.root)) for layer in owner.config_layers(kind, fqn)
+    ]
 
 
 def yaml_layers(project: DbtProject, node: DbtNode) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

@@ -1,20 +1,22 @@
-"""dbt packages: the files of one folder with a dbt_project.yml, and the packages that it installs."""
+"""dbt packages: the files of one folder with a dbt_project.yml. Its YAML is parsed on demand."""
 
 import re
+import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import islice, takewhile
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any, TypeVar
 
-from callisto_dagster.model.code import ReadOptions, Unreadable
-from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dbt.project.releases import is_wanted, release_number
+from callisto_dagster.model.cache import Cache, cache_key
+from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.tree import Tree, changed_paths
+from callisto_dagster.readers.dbt.project.file_index import FileIndex
+from callisto_dagster.readers.dbt.project.outline import YAML_KEYS
 from callisto_dagster.readers.dbt.templates.blocks import macros_in
-from callisto_dagster.readers.part import UnreadableError, read_text, skim
+from callisto_dagster.readers.part import WORD, UnreadableError, grouped, read_text, skim
 from callisto_dagster.readers.patterns import matcher
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed, read_yaml
 
@@ -32,6 +34,7 @@ _SECTIONS = {"model": ["models"], "seed": ["seeds"], "snapshot": ["snapshots"], 
 _SECTIONS["test"] = ["tests", "data_tests"]
 
 _DESCRIPTION = re.compile(r"""\{[{%][^}]*?(?:\.|[\[(]["'])description\b""")
+_SETTING = re.compile(r"""config\.(?:get|require)\(\s*['"](\w+)""")
 _DOCS = re.compile(
     r"(?s)\{#.*?(?:#\}|\Z)|\{%-?\s*+raw\b.*?(?:endraw|\Z)|\{%-?\s*+docs\s++(\w++).*?(?:enddocs|\Z)"
 )
@@ -39,19 +42,38 @@ _DOCS = re.compile(
 T = TypeVar("T")
 DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
 LOCK_FILE = "package-lock.yml"
-_TEST_PROJECT = "integration_tests/"
-_INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packages|target)/")
+_IGNORE_FILE = ".dbtignore"
+_YAML_SUFFIXES = (".yml", ".yaml")
+_DOCS_SUFFIXES = (".md", ".md.j2", ".md.jinja", ".md.jinja2")
+
+
+class InnerPath(str):
+    """A file's path inside its resource folder. `pathlib` is too slow for thousands of them."""
+
+    @property
+    def parts(self) -> list[str]:
+        return self.split("/")
+
+    @property
+    def stem(self) -> str:
+        return self.rpartition("/")[2].rpartition(".")[0]
 
 
 class Package:
-    def __init__(self, tree: Tree, root: str, base_tree: Tree | None = None, label: str = "") -> None:
+    def __init__(
+        self, tree: Tree, root: str, kept: Cache, base_tree: Tree | None = None, label: str = ""
+    ) -> None:
         """`base_tree` is given for a head. `label` prefixes the paths of a package outside the tree."""
         self.tree = tree
         self.root = root  # empty, or ends with a slash
         self.label = label
+        # Files are parsed on demand, so these two hold what has been found so far.
         self.problems: list[Unreadable] = []
         self.malformed: list[Unreadable] = []  # the problems that dbt would also reject
         self.base_tree = base_tree
+        self._cache = kept
+        self.content = cache(lambda path: self._parsed(path, read_yaml, Entry()))
+        self._by_name = cache(self._entries_by_name)
         self.settings = self.yaml(PROJECT_FILE)
         self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
         # Not every package keeps its `version` up to date, so a folder such as `name@1.2.0` can state it.
@@ -59,34 +81,94 @@ class Package:
 
     def yaml(self, name: str) -> Entry:
         path = self.root + name
-        return self._parsed(path, read_yaml, Entry()) if path in self.tree.files else Entry()
+        return self.content(path) if path in self.tree.files else Entry()
 
     def folders(self, kind: str) -> list[str]:
         keys, default = _FOLDERS[kind]
         written = next((self.settings[key] for key in keys if key in self.settings), default)
         return [folder_at(self.root, str(folder)) for folder in listed(written)]
 
-    def files(self, kind: str, *suffixes: str) -> Iterator[tuple[str, PurePosixPath]]:
+    def files(self, kind: str, *suffixes: str) -> Iterator[tuple[str, InnerPath]]:
         """The files of one kind of resource: each path, and the same path relative to its folder."""
         for folder in self.folders(kind):
-            for path in self._under(folder):
-                if path.lower().endswith(suffixes) and not self._is_ignored(path.removeprefix(self.root)):
-                    inner = PurePosixPath(path.removeprefix(folder))
-                    if not inner.name.startswith((".", "#", "~")):
-                        yield path, inner
+            for path in self._read_under(folder, suffixes):
+                yield path, InnerPath(path[len(folder) :])
+
+    def _read_under(self, folder: str, suffixes: tuple[str, ...]) -> list[str]:
+        paths = [path for path in self._under(folder) if path.lower().endswith(suffixes)]
+        shown = [path for path in paths if path[path.rfind("/") + 1] not in ".#~"]
+        if self.root + _IGNORE_FILE not in self.tree.files:
+            return shown
+        return [path for path in shown if not self._is_ignored(path.removeprefix(self.root))]
 
     @cached_property
-    def property_files(self) -> dict[str, tuple[PurePosixPath, Entry]]:
-        return {
-            path: (inner, self._parsed(path, read_yaml, Entry()))
-            for kind in _FOLDERS
-            for path, inner in self.files(kind, ".yml", ".yaml")
-        }
+    def templates(self) -> FileIndex:
+        """Searches the files of the models, snapshots and tests."""
+        return self._index(("model", "snapshot", "test"), (".sql", ".py"))
 
-    def properties(self, section: str) -> Iterator[tuple[str, PurePosixPath, Entry]]:
-        for path, (inner, content) in self.property_files.items():
-            for found in entries(content.get(section)):
-                yield path, inner, found
+    @cached_property
+    def yaml_files(self) -> FileIndex:
+        return self._index(_FOLDERS, _YAML_SUFFIXES)
+
+    def _index(self, kinds: Iterable[str], suffixes: tuple[str, ...]) -> FileIndex:
+        folders = dict.fromkeys(folder for kind in kinds for folder in self.folders(kind))
+        paths = [self._read_under(folder, suffixes) for folder in folders]
+        return FileIndex(self.tree, paths, self._cache, is_yaml=suffixes == _YAML_SUFFIXES)
+
+    @cached_property
+    def property_files(self) -> dict[str, InnerPath]:
+        return {path: inner for kind in _FOLDERS for path, inner in self.files(kind, *_YAML_SUFFIXES)}
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """For a head, the paths in the whole tree that differ from the base's."""
+        return changed_paths(self.base_tree, self.tree) if self.base_tree else []
+
+    @property
+    def has_changed_docs(self) -> bool:
+        return any(path.lower().endswith(_DOCS_SUFFIXES) for path in self.changed)
+
+    def to_search(self, found: Iterable[str]) -> list[str]:
+        """The YAML files that the index found, in order. A file that the change breaks is always among them,
+        since its entries are the base's."""
+        return sorted({*found, *self._broken_by_change}, key=self.places.__getitem__)
+
+    def with_words(self, name: str) -> frozenset[str]:
+        """The YAML files that hold every word of the name."""
+        found = [self.yaml_files.holding(word) for word in WORD.findall(name)]
+        return frozenset.intersection(*found) if found else frozenset(self.property_files)
+
+    def properties(self, section: str, key: str = "") -> Iterator[tuple[str, InnerPath, Entry]]:
+        """The entries of a section; if a key is given, at least those that have it."""
+        key = key or section
+        paths = self.yaml_files.holding(f"{key}:") if key in YAML_KEYS else self.property_files
+        for path in self.to_search(paths):
+            for found in entries(self.content(path).get(section)):
+                yield path, self.property_files[path], found
+
+    def entries_named(self, section: str, name: str) -> list[tuple[str, Entry]]:
+        paths = self.to_search(self.with_words(name) & self.yaml_files.holding(section))
+        return [(path, found) for path in paths for found in self._by_name(path, section).get(name, ())]
+
+    def _entries_by_name(self, path: str, section: str) -> dict[str, list[Entry]]:
+        return grouped((str(found["name"]), found) for found in entries(self.content(path).get(section)))
+
+    def problems_in(self, paths: Iterable[str]) -> list[Unreadable]:
+        """What is wrong with these files, or with any that is no YAML file of a resource."""
+        wanted = set(paths)
+        for path in wanted & self.property_files.keys():
+            self.content(path)
+        found = (one for one in self.problems if one.file in wanted or one.file not in self.property_files)
+        return sorted(found, key=lambda one: one.file)
+
+    @cached_property
+    def _broken_by_change(self) -> list[str]:
+        return [one.file for one in self.problems_in(self.changed) if one.file in self.property_files]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """The order in which dbt reads the YAML files."""
+        return {path: place for place, path in enumerate(self.property_files)}
 
     @cached_property
     def macro_files(self) -> list[str]:
@@ -95,7 +177,7 @@ class Package:
 
     @cached_property
     def macros_by_file(self) -> dict[str, dict[str, str]]:
-        return {path: self._parsed(path, _read_macros, {}) for path in self.macro_files}
+        return {path: self._parsed(path, self._read_macros, {}) for path in self.macro_files}
 
     @cached_property
     def macros(self) -> dict[str, str]:
@@ -108,7 +190,7 @@ class Package:
         folders = stated or [folder for kind in _FOLDERS for folder in self.folders(kind)]
         found: dict[str, list[str]] = {}
         for path in dict.fromkeys(path for folder in folders for path in self._under(folder)):
-            if path.lower().endswith((".md", ".md.j2", ".md.jinja", ".md.jinja2")):
+            if path.lower().endswith(_DOCS_SUFFIXES):
                 is_read = not self._is_ignored(path.removeprefix(self.root))
                 for name in filter(None, _DOCS.findall(skim(self.tree, path)) if is_read else ()):
                     found.setdefault(name, []).append(path)
@@ -117,6 +199,10 @@ class Package:
     @cached_property
     def reads_descriptions(self) -> bool:
         return any(map(reads_descriptions, self.macros.values()))
+
+    @cached_property
+    def settings_read_by_macros(self) -> set[str]:
+        return {name for text in self.macros.values() for name in _SETTING.findall(text)}
 
     def config_layers(self, kind: str, fqn: list[str]) -> Iterator[dict[str, Any]]:
         """What dbt_project.yml sets for a resource, from the widest folder to the narrowest."""
@@ -137,10 +223,17 @@ class Package:
     def generated(self) -> tuple[str, ...]:
         return tuple(self.root + name for name in ("target/", "dbt_packages/", "dbt_modules/"))
 
-    def _under(self, folder: str) -> Iterator[str]:
+    def _read_macros(self, tree: Tree, path: str) -> dict[str, str]:
+        try:
+            key = cache_key("dbt macros", tree.files[path])
+            return self._cache.remember(key, dict[str, str], lambda: macros_in(read_text(tree, path)))
+        except ValueError as error:
+            raise UnreadableError(path, str(error), "Fix the template.", is_malformed=True) from error
+
+    def _under(self, folder: str) -> list[str]:
         """The paths under a folder, which may lie outside the project, as `../shared/macros` does."""
-        paths = islice(self._paths, bisect_left(self._paths, folder), None)
-        return takewhile(lambda path: path.startswith(folder), paths)
+        paths = self._paths
+        return paths[bisect_left(paths, folder) : bisect_left(paths, folder + chr(sys.maxunicode))]
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -148,7 +241,7 @@ class Package:
 
     @cached_property
     def _is_ignored(self) -> Callable[[str], bool]:
-        ignore_file = f"{self.root}.dbtignore"
+        ignore_file = self.root + _IGNORE_FILE
         if ignore_file not in self.tree.files:
             return lambda _: False
         return matcher(self._parsed(ignore_file, read_text, "").splitlines())
@@ -173,94 +266,6 @@ def reads_descriptions(template: str) -> bool:
 def folder_at(root: str, relative: str) -> str:
     path = normpath(root + relative.replace("\\", "/"))
     return "" if path == "." else f"{path}/"
-
-
-def _read_macros(tree: Tree, path: str) -> dict[str, str]:
-    try:
-        return macros_in(read_text(tree, path))
-    except ValueError as error:
-        raise UnreadableError(path, str(error), "Fix the template.", is_malformed=True) from error
-
-
-@dataclass
-class Dependencies:
-    packages: dict[str, Package] = field(default_factory=dict)
-    # Available but not listed as dependencies: their macros can be called, and their models are not built.
-    unrequested: dict[str, Package] = field(default_factory=dict)
-    absent: dict[str, str] = field(default_factory=dict)  # name to version
-
-
-def find_roots(
-    tree: Tree, base_tree: Tree | None, options: ReadOptions
-) -> list[tuple[Package, Dependencies]]:
-    """Every project in the tree that no other installs, each with what it installs."""
-    local = {root: Package(tree, root, base_tree) for root in _project_folders(tree)}
-    harnesses = sample_projects(tree)
-    offered = [
-        Package(options.packages, root, label="dbt_packages/")
-        for root in (_project_folders(options.packages) if options.packages else ())
-        if options.packages and root.count("/") <= 1
-    ]
-    found = [
-        (package, _dependencies(package, local, offered))
-        for root, package in local.items()
-        if not (_INSTALLED.search(root) or root in harnesses)
-    ]
-    installed = {package.root for _, used in found for package in used.packages.values() if not package.label}
-    return [(package, used) for package, used in found if package.root not in installed] or found
-
-
-def sample_projects(tree: Tree) -> tuple[str, ...]:
-    """The folders of the projects that only run the package around them on sample data."""
-    folders = _project_folders(tree)
-    named = (root for root in folders if root.endswith(_TEST_PROJECT))
-    inside = (root for root in named if root.removesuffix(_TEST_PROJECT) in folders)
-    return tuple(root for root in inside if not any(Package(tree, root).files("model", ".sql")))
-
-
-def _project_folders(tree: Tree) -> list[str]:
-    return sorted(
-        path.removesuffix(PROJECT_FILE) for path in tree.files if f"/{path}".endswith(f"/{PROJECT_FILE}")
-    )
-
-
-def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
-    vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
-    offered = sorted(offered, key=lambda package: release_number(package.version))
-    at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
-    found = Dependencies(unrequested={package.name: package for package in at_hand})
-    pending = [root]
-    while pending:
-        owner = pending.pop()
-        for name, version, wanted in wanted_in(owner, *DEPENDENCY_FILES):
-            if "local" in wanted:
-                package = local.get(folder_at(owner.root, str(wanted["local"])))
-            else:
-                package = found.unrequested.get(name) or found.unrequested.get(name.removeprefix("dbt_"))
-                if package and package.label:  # the folder may hold several releases of it
-                    releases = (one for one in reversed(offered) if one.name == package.name)
-                    package = next((one for one in releases if is_wanted(one.version, version)), package)
-            if package is None:
-                found.absent[name] = version
-            elif package.name not in (root.name, *found.packages):
-                found.packages[package.name] = package
-                pending.append(package)
-    return found
-
-
-def wanted_in(package: Package, *files: str) -> Iterator[tuple[str, str, Entry]]:
-    """The name, version and YAML entry of each package that these files ask for."""
-    for file in files:
-        for wanted in map(entry, listed(package.yaml(file).get("packages"))):
-            version = wanted.get("version") or wanted.get("revision") or wanted.get("tarball")
-            yield _package_name(wanted), str(version or ""), wanted
-
-
-def _package_name(wanted: Entry) -> str:
-    address = next(
-        (wanted[key] for key in ("name", "package", "git", "private", "local") if key in wanted), ""
-    )
-    return str(address).rstrip("/").rpartition("/")[2].removesuffix(".git").replace("-", "_").lower()
 
 
 def folder_levels(package: Package, section: str, fqn: list[str]) -> Iterator[Entry]:

@@ -1,17 +1,19 @@
 """A root dbt project: its packages, its target, and the scope in which its templates are rendered."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dbt.project.dependencies import Dependencies
 from callisto_dagster.readers.dbt.project.functions import functions_of
-from callisto_dagster.readers.dbt.project.package import Dependencies, Package
+from callisto_dagster.readers.dbt.project.package import Package
 from callisto_dagster.readers.dbt.project.target import Target, choose_target
-from callisto_dagster.readers.dbt.templates.usage import Symbols, jinja_of
+from callisto_dagster.readers.dbt.templates.symbols import Symbols
+from callisto_dagster.readers.dbt.templates.usage import jinja_of
 from callisto_dagster.readers.sandbox.client import Sandbox
-from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult
+from callisto_dagster.readers.sandbox.messages import DbtJob, Project, RenderResult
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 # These packages hold no models, so they cannot explain an unresolved `ref`.
@@ -56,28 +58,21 @@ class DbtProject:
         )
         for name, function in self.functions.items():
             self.scope.functions[name] = (
-                f"{name}__{repr_digest(function.digest, self.symbols.digest_of(function.text))[:6]}"
+                f"{name}__{repr_digest(function.digest, self.symbols.usage(function.text).digest)[:6]}"
             )
         scope = self.scope
         self.settings_digest = repr_digest(
             root.name, scope.target, scope.quoted, scope.dispatch, scope.dialect
         )
         self._key = sandbox.register(scope)
-        # Filled in by `list_resources` and `link`. The head reads those of its base.
-        self.names: dict[str, Name] = {}  # by unique_id, as the project names them
-        self.relations: dict[str, Name] = {}  # by ref or source key, as we name them
-        self.built_sources: dict[str, Name] = {}
-        self.unresolved: set[str] = set()  # the keys that its templates use and that nothing defines
-        self.conditional_keys: set[str] = set()  # nodes built only under other variables or targets
-        self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
-        self.metric_of_measure: dict[str, str] = {}  # a simple metric that shows each measure
-        self.disabled: set[str] = set()  # files
-        self.alternatives: dict[str, str] = {}  # by file, the models that another target builds instead
+        self._evaluated = cache(lambda text, package: _native(self.parse(text, package), text))
+        # A simple metric that shows each measure. The semantic layer fills it in for the head to read.
+        self.metric_of_measure: dict[str, str] = {}
 
-    @property
+    @cached_property
     def has_problems(self) -> bool:
         """Whether a macro file or YAML file cannot be read, and so may define what seems to be missing."""
-        return any(package.problems for package in self.packages.values())
+        return any(package.problems_in(package.property_files) for package in self.packages.values())
 
     def properties(self, section: str) -> Iterator[tuple[Package, str, Entry]]:
         """Each entry of a YAML section in any package, with its package and file."""
@@ -96,9 +91,14 @@ class DbtProject:
         """The macro and YAML files that dbt could parse at the base, and no longer can."""
         if self.base is None:
             return
-        before = {found.file for package in self.base.packages.values() for found in package.problems}
+        earlier = self.base.packages.values()
+        before = {found.file for package in earlier for found in package.problems_in(self.root.changed)}
+        known = {path for package in earlier for path in package.property_files}
         for package in (package for package in self.packages.values() if package.base_tree):
-            yield from (found for found in package.malformed if found.file not in before)
+            problems = package.problems_in([*package.changed, *package.property_files.keys() - known])
+            yield from (
+                found for found in problems if found in package.malformed and found.file not in before
+            )
             for path in package.macros_by_file.keys() - before:
                 is_edited = package.tree.files[path] != self.base.root.tree.files.get(path)
                 if is_edited and (problem := self._bad_jinja(path)) and not self.base._bad_jinja(path):
@@ -114,13 +114,12 @@ class DbtProject:
 
     def _define(self, macro: str) -> RenderResult:
         job = DbtJob(project=self._key, text=macro, package=self.name, parsing=True)
-        return self.sandbox.run(job, "define", macro)
+        return self.sandbox.run(job)
 
     def parse(self, text: str, package: str, node: dict[str, Any] | None = None) -> RenderResult:
         """dbt's first pass over a template, in which nothing is known of other resources."""
         job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
-        usage = self.symbols.usage(text)
-        return self.sandbox.run(job, "parse", text, package, node, usage.of_macros, self.settings_digest)
+        return self.sandbox.run(job)
 
     def evaluate(self, value: Any, package: str) -> Any:
         """A value from a YAML file, with any Jinja in it rendered."""
@@ -128,7 +127,7 @@ class DbtProject:
             return [self.evaluate(item, package) for item in value]
         if isinstance(value, dict):
             return {key: self.evaluate(item, package) for key, item in value.items()}
-        return _native(self.parse(value, package), value) if is_template(value) else value
+        return self._evaluated(value, package) if is_template(value) else value
 
     @cached_property
     def own_target(self) -> Target:
@@ -148,7 +147,7 @@ class DbtProject:
             if not is_template(value):
                 return value
             job = DbtJob(project=key, text=value, package="", parsing=True)
-            return _native(self.sandbox.run(job, "profile", value), "unknown")
+            return _native(self.sandbox.run(job), "unknown")
 
         models = [known for id, known in self.options.known_models.items() if f".{self.name}." in id]
         files = [

@@ -101,7 +101,13 @@ class SemanticLayer:
                 self._skip("semantic_models", place)
 
     def _read_embedded_models(self) -> Iterator[Metric]:
-        for node in self.graph.nodes:
+        names = {_SPINE}
+        for package in self._project.packages.values():
+            for key in ("semantic_model", "time_spine"):
+                names.update(
+                    str(one["name"]) for _, _, one in package.properties("models", key) if key in repr(one)
+                )
+        for node in self.graph.in_use(node for name in names for node in self.graph.resources.named(name)):
             if node.kind != "model" or not node.is_latest:
                 continue
             key = ref_key(node.name, node.package.name)

@@ -56,7 +56,7 @@ class MeasureLowering(ABC):
 
     def table(self, model: SemanticModel) -> str:
         project, key = self._project, model.key
-        name = project.relations.get(key) or (project.base.relations.get(key) if project.base else None)
+        name = self._layer.graph.last_relation(key)
         if name is None and self._layer.graph.is_gone(key):
             raise LoweringError(f"its `ref` names `{called(key)}`, which does not exist or is disabled")
         name = name or Name(None, key.split(":")[1] or project.target.values["schema"], called(key))

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.locations import SettingLocations
-from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings import names
@@ -20,18 +20,16 @@ _ANCHOR = re.compile(r"(?:^|[:\-\[,])\s*&[\w-]+")
 _VARS_FILE = "vars.yml"
 
 
-def skipped_in_file(
-    project: DbtProject, nodes: list[DbtNode], locations: SettingLocations, path: str
-) -> Iterator[Skipped]:
-    for package in project.packages.values():
+def skipped_in_file(graph: RefGraph, locations: SettingLocations, path: str) -> Iterator[Skipped]:
+    for package in graph.project.packages.values():
         if not package.label:
-            yield from _YamlFile(project, nodes, locations, package, path).skipped()
+            yield from _YamlFile(graph.project, graph, locations, package, path).skipped()
 
 
 @dataclass
 class _YamlFile:
     project: DbtProject
-    nodes: list[DbtNode]
+    graph: RefGraph
     locations: SettingLocations
     package: Package
     path: str
@@ -42,7 +40,7 @@ class _YamlFile:
         elif self.path == self.package.root + _VARS_FILE:
             yield from self._of_vars(entry(self.package.yaml(_VARS_FILE).get("vars")))
         elif self.path in self.package.property_files:
-            yield from self._of_properties(self.package.property_files[self.path][1])
+            yield from self._of_properties(self.package.content(self.path))
 
     def _piece(
         self, holder: Entry, key: str, what: str, remedy: str = REMEDY, within: object = None
@@ -110,11 +108,11 @@ class _YamlFile:
 
     def _of_other_packages(self, found: list[Entry]) -> Iterator[Skipped]:
         """The config in YAML entries for the models of other packages."""
-        own = {node.name for node in self.nodes if node.package is self.package}
-        theirs = {node.name for node in self.nodes if node.kind not in ("source", "test")} - own
         for described in found:
             name, config = str(described["name"]), entry(described.get("config"))
-            if name in own or not (name in theirs or self.project.missing) or _has_file(self.package, name):
+            if not config or self.graph.resources.listings[self.package.name].named(name):
+                continue
+            if not (self.project.missing or any(node.kind != "test" for node in self.graph.named(name))):
                 continue
             for key in sorted(config.keys() - names.HARMLESS_CONFIG):
                 what = f"the setting `{key}` of `{name}`, which another package defines"
@@ -127,8 +125,3 @@ class _YamlFile:
         rest = takewhile(lambda line: not line[:1].isalpha(), lines[start + 1 :])
         if not (is_prose(key) or any(map(_ANCHOR.search, (*lines[start : start + 1], *rest)))):
             yield self._piece(content, key, f"the section `{key}`")
-
-
-def _has_file(package: Package, name: str) -> bool:
-    files = (*package.files("model", ".sql", ".py"), *package.files("seed", ".csv"))
-    return any(inner.stem == name for _, inner in files)

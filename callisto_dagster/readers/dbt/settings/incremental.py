@@ -85,7 +85,7 @@ class IncrementalRules:
         code = jinja_of(node.text)
         opted_out = set(literals(" ".join(_RENDERED_CALL.findall(code))).keys)
         opted_out -= set(literals(_RENDERED_CALL.sub("", code)).keys)
-        parents = (self._graph.find(key) for key in node.keys if key not in opted_out)
+        parents = (self._graph.find(key) for key in self._graph.inputs(node) if key not in opted_out)
         return [(p, str(p.config["event_time"])) for p in parents if p and p.config.get("event_time")]
 
     def untraced_renders(self, node: DbtNode) -> list[str]:

@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE, wanted_in
+from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.project.dependencies import wanted_in
+from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.mentions import is_reached, is_used
+from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.releases import is_wanted
 from callisto_dagster.readers.dbt.templates.usage import template_logic
@@ -34,8 +38,9 @@ _DISPATCHED = re.compile(r"[a-z]+__\w+")
 _MAJOR = re.compile(r"[1-9]\d*|0\.\d+")
 
 
-def unrendered_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
-    for project in projects:
+def unrendered_code(selections: Sequence[Selection], path: str) -> Iterator[Skipped]:
+    for selection in selections:
+        project = selection.graph.project
         name = path.removeprefix(project.root.root) if path.startswith(project.root.root) else ""
         if path == (project.own_target.file or project.root.root + PROJECT_FILE) or name == PROJECT_FILE:
             what = f"the target of the dbt project `{project.name}`"
@@ -45,14 +50,14 @@ def unrendered_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipp
             yield from _variables_of_packages(project)
         elif name == SELECTORS_FILE:
             yield from _selectors(project, path)
-        if path in project.alternatives:
+        if path in selection.alternatives:
             yield Skipped(
                 what="a version of a model that other variables or targets put in its place",
-                digest=repr_digest(template_logic(project.alternatives[path])),
+                digest=repr_digest(template_logic(selection.alternatives[path])),
                 remedy="Set production's `variables` and `dbt_target` for this repository.",
             )
-        yield from _packages(project, path)
-    yield from _uncalled_code(projects, path)
+        yield from _packages(selection.graph, path)
+    yield from _uncalled_code([selection.graph.project for selection in selections], path)
 
 
 def _selectors(project: DbtProject, path: str) -> Iterator[Skipped]:
@@ -67,8 +72,9 @@ def _selectors(project: DbtProject, path: str) -> Iterator[Skipped]:
             yield Skipped(what=what, digest=repr_digest(content), only_if_lost=not selector.get("default"))
 
 
-def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
+def _packages(graph: RefGraph, path: str) -> Iterator[Skipped]:
     """The versions of packages that we lack: the exact one if their models are read, else the major one."""
+    project = graph.project
     for package in project.packages.values():
         file = path.removeprefix(package.root)
         if package.label or not path.startswith(package.root) or file not in (*DEPENDENCY_FILES, LOCK_FILE):
@@ -76,9 +82,9 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
         for name, version, wanted in wanted_in(package, file):
             yield from _other_release(project, name, version, wanted.line)
             has_models = name in project.missing
-            if not (has_models or (name == "dbt_utils" and project.symbols.calls("dbt_utils"))):
+            if not (has_models or (name == "dbt_utils" and is_used(project, "dbt_utils"))):
                 continue
-            is_read = has_models and bool(project.unresolved)
+            is_read = has_models and _has_unresolved_keys(graph)
             yield Skipped(
                 what=f"the version of the package `{name}`, whose code we lack,",
                 digest=repr_digest(name, version if is_read else _MAJOR.findall(version)[:1] or version),
@@ -86,6 +92,11 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
                 remedy=PROVIDE_PACKAGE if has_models else "Check its release notes.",
                 only_if_lost=True,
             )
+
+
+def _has_unresolved_keys(graph: RefGraph) -> bool:
+    nodes = graph.in_use(graph.resources.all(sources=False))
+    return any(graph.find(key) is None for node in nodes if node.kind != "test" for key in node.keys)
 
 
 def _other_release(project: DbtProject, name: str, version: str, line: int) -> Iterator[Skipped]:
@@ -106,7 +117,7 @@ def _variables_of_packages(project: DbtProject) -> Iterator[Skipped]:
     if not project.missing:
         return
     for name, value in project.scope.variables[project.name].items():
-        if name not in project.missing and not project.symbols.is_reached(name):
+        if name not in project.missing and not is_reached(project, name):
             what = f"the variable `{name}`, which only a package that we lack can read,"
             yield Skipped(what=what, digest=repr_digest(name, value), remedy=PROVIDE_PACKAGE)
 
@@ -122,10 +133,10 @@ def _uncalled_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skippe
     for name, text in users[0][1].items() if users else ():
         if name.startswith(("test_", "materialization__")) or "__test_" in name:
             continue
-        code = repr_digest(name, template_logic(text), users[0][0].symbols.digest_of(text))
+        code = repr_digest(name, template_logic(text), users[0][0].symbols.usage(text).digest)
         if _CALLED_BY_DBT.fullmatch(name):
             yield Skipped(what=f"the macro `{name}`, which dbt itself calls to build tables,", digest=code)
-        elif any(project.symbols.is_reached(name) for project, _ in users):
+        elif any(is_reached(project, name) for project, _ in users):
             continue
         elif _DISPATCHED.fullmatch(name) and any(project.missing for project, _ in users):
             what = f"the macro `{name}`, which a package that we lack may call,"
@@ -136,6 +147,6 @@ def _uncalled_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skippe
     for project in projects:
         for function in project.functions.values():
             is_here = path == function.file or path in project.function_properties
-            if is_here and not project.symbols.is_reached(function.name):
+            if is_here and not is_reached(project, function.name):
                 what = f"the function `{function.name}`, which no model calls,"
                 yield Skipped(what=what, digest=function.digest, only_if_lost=True)

@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.units import plural
-from callisto_dagster.readers.dbt.project.graph import called
+from callisto_dagster.readers.dbt.project.graph import RefGraph, called
+from callisto_dagster.readers.dbt.project.mentions import is_used
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.templates.queries import needs_real_values
@@ -37,11 +38,12 @@ _UNKNOWN_FILTER = re.compile(r"No filter named '(\w+)'")
 
 
 def failure_in(
-    project: DbtProject, node: DbtNode, reply: RenderResult, is_forced: bool = False
+    graph: RefGraph, node: DbtNode, reply: RenderResult, is_forced: bool = False
 ) -> Failure | None:
     """The most telling reason why the result cannot be used, if there is one."""
+    project = graph.project
     return (
-        _missing_reference(project, node, reply, is_forced)
+        _missing_reference(graph, node, reply, is_forced)
         or _newly_undefined(project, reply)
         or reply.failure
         or _misplaced(project, reply)
@@ -59,26 +61,27 @@ def _runs_statements(node: DbtNode, reply: RenderResult) -> Failure | None:
 
 
 def _missing_reference(
-    project: DbtProject, node: DbtNode, reply: RenderResult, is_forced: bool
+    graph: RefGraph, node: DbtNode, reply: RenderResult, is_forced: bool
 ) -> Failure | None:
     """A `ref` or `source` that the change breaks. One that was unresolved at the base too is left alone."""
-    base = project.base
+    project, base = graph.project, graph.base
     if base is None:
         return None
     for key in reply.keys:
         # The variable that takes a branch may well enable the models that the branch reads.
-        is_there = key in project.relations and (is_forced or not _newly_reads_disabled(project, node, key))
-        if is_there or key in base.unresolved:
+        found = graph.find(key)
+        if found and (is_forced or not found.enabled_by or not _newly_reads_disabled(base, node, key)):
+            continue
+        before = base.find(key)
+        if before is None and any(reader.kind != "test" for reader in base.readers(key)):
             continue
         kind, package, table, *_ = key.split(":")
         name, lines = called(key), enumerate(node.text.split("\n"), 1)
         line = next((at for at, text in lines if f"{kind}(" in text and table in text), None)
         fate = "is not declared" if kind == "source" else "does not exist or is disabled"
         reason = f"its `{kind}` names {code(name)}, which {fate}"
-        was_there = key in base.relations
-        if node.enabled_by or (
-            key in project.conditional_keys and (not was_there or key in base.conditional_keys)
-        ):
+        was_there = before is not None
+        if node.enabled_by or (found and found.enabled_by and (before is None or before.enabled_by)):
             return Failure(reason, "Set production's `variables` for this repository.", line)
         if not was_there and (project.missing or (kind == "ref" and package not in ("", *project.packages))):
             continue
@@ -90,12 +93,12 @@ def _missing_reference(
     return None
 
 
-def _newly_reads_disabled(project: DbtProject, node: DbtNode, key: str) -> bool:
-    """Whether an enabled node starts to read one that is disabled unless a variable says otherwise."""
-    base = project.base
-    if node.enabled_by or key not in project.conditional_keys or base is None:
+def _newly_reads_disabled(base: RefGraph, node: DbtNode, key: str) -> bool:
+    """Whether an enabled node starts to read this one, which is disabled unless a variable says otherwise."""
+    if node.enabled_by:
         return False
-    return key not in base.conditional_keys or not any(key in keys for keys in base.keys.values())
+    before = base.find(key)
+    return not (before and before.enabled_by and any(not reader.enabled_by for reader in base.readers(key)))
 
 
 def _miscalled(project: DbtProject, reply: RenderResult) -> Failure | None:
@@ -122,12 +125,12 @@ def _newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None
     if base is None:
         return None
     failure = reply.failure
-    if failure and (found := _UNKNOWN_FILTER.search(failure.reason)) and not base.symbols.uses(found[1]):
+    if failure and (found := _UNKNOWN_FILTER.search(failure.reason)) and not is_used(base, found[1]):
         reason = f"it uses the filter `{found[1]}`, which dbt does not have"
         return Failure(reason, "Fix the template.", failure.line, certain=True)
     for name in reply.opaque:
         # The macro of a package is called with the package's name.
-        if "." not in name and not base.symbols.uses(name):
+        if "." not in name and not is_used(base, name):
             reason = f"it calls the macro {code(name)}, which the project does not define"
             if _may_be_defined_elsewhere(project, name):
                 return Failure(reason, f"If dbt or its adapter does: {USE_MANIFEST}")
@@ -141,8 +144,8 @@ def _may_be_defined_elsewhere(project: DbtProject, name: str) -> bool:
         or name.strip("_").partition("_")[0].lower() in _FIRST_WORDS
         or project.target.values["type"] not in _SURVEYED
         or bool(project.scope.package_versions)
-        or project.has_problems
         or ".gitmodules" in project.root.tree.files
+        or project.has_problems
     )
 
 

@@ -1,7 +1,7 @@
 """A dbt node's SQL in each of its modes, or the reason why there is none."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
 import msgspec
 from msgspec.structs import replace
@@ -17,11 +17,10 @@ from callisto_dagster.model.code import (
 )
 from callisto_dagster.model.fetched import PLACEHOLDER
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.graph import keys_of
+from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.project.configure import PYTHON_MODEL
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.project import DbtProject
-from callisto_dagster.readers.dbt.project.resources import PYTHON_MODEL
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
 from callisto_dagster.readers.dbt.templates.failures import failure_in
@@ -30,7 +29,7 @@ from callisto_dagster.readers.dbt.templates.python_models import render_python
 from callisto_dagster.readers.dbt.templates.queries import TableShapes, with_queries
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
-from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, RenderResult
+from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, Name, RenderResult
 from callisto_dagster.readers.sandbox.opaque import opaque_function
 from callisto_dagster.readers.scripts.python_code import python_logic
 from callisto_dagster.sql import Relation
@@ -40,30 +39,28 @@ _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_
 
 
 class Renderer:
-    def __init__(
-        self, project: DbtProject, nodes: list[DbtNode], manifests: Manifests, sides: SideValues
-    ) -> None:
-        self._project = project
-        self._nodes = nodes
+    def __init__(self, selection: Selection, manifests: Manifests, sides: SideValues) -> None:
+        self._selection = selection
+        self._graph = selection.graph
+        self._project = selection.graph.project
         self._manifests = manifests
         self._sides = sides
+        self._model = cache(DbtNode.as_model)
         self._scope_key = cache(self._register_scope)
-        self._node_digest = cache(self._hash_node)
+        self._graph_digest = cache(self._hash_graph)
 
     def fingerprint(self, node: DbtNode) -> str:
-        usage = self._project.symbols.usage
-        inputs = [(self._inputs_digest(node, text), usage(text).digest) for text in (node.text, *node.hooks)]
-        return repr_digest(node.text, node.failure, node.conditions, inputs)
+        own = self._model(node), node.relation, node.enabled_by, node.failure, node.conditions
+        return repr_digest(node.text, own, self._surroundings(node))
 
-    def _inputs_digest(self, node: DbtNode, text: str) -> str:
-        """A hash of all that a template can see and call when it runs as this node, except variables."""
-        usage = self._project.symbols.usage(text)
-        return repr_digest(self._node_digest(node), usage.of_macros, usage.reads_graph and self._graph_digest)
-
-    def _hash_node(self, node: DbtNode) -> str:
-        relations = [self._project.relations.get(key) for key in node.keys]
-        settings = self._project.settings_digest
-        return repr_digest(node.as_model(), node.relation, node.enabled_by, relations, settings)
+    def _surroundings(self, node: DbtNode) -> list[object]:
+        """All that the node's templates can see and call, other than the node itself."""
+        usages = [self._project.symbols.usage(text) for text in (node.text, *node.hooks)]
+        return [
+            [(one.digest, one.reads_graph and self._graph_digest(one.unread_fields)) for one in usages],
+            [self._graph.relation(key) for key in self._graph.inputs(node)],
+            self._project.settings_digest,
+        ]
 
     def render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         rendering = self._from_template(node, definition, columns_of)
@@ -88,22 +85,22 @@ class Renderer:
         self,
         node: DbtNode,
         text: str,
-        identity: str,
         columns_of: ColumnsOf,
         *,
         incremental: bool = False,
         forced: Sequence[TemplateBranch] = (),
         sought: dict[str, list[str]] | None = None,
     ) -> RenderResult:
-        """Renders a template as the node would, fetching the columns that it turns out to need."""
+        """Renders a template as the node would, fetching the relations and columns that it needs."""
         project = self._project
         usage = project.symbols.usage(text)
         job = DbtJob(
-            project=self._scope_key(usage.reads_graph),
+            project=self._scope_key(usage.unread_fields if usage.reads_graph else None),
             text=text,
             package=node.package.name,
-            node=node.as_model(),
+            node=self._model(node),
             this=node.relation,
+            relations=self._relations(node.keys if text is node.text else (), ()),
             incremental=incremental,
             logic=repr_digest(template_logic(text), usage.of_macros)[:8],
             is_conditional=bool(node.enabled_by),
@@ -113,9 +110,11 @@ class Renderer:
         job.sought = sought or {}
         job.columns = {relation: tables.shape(relation) for relation in job.sought}
         for _ in range(_MAX_COLUMN_ROUNDS):
-            reply = project.sandbox.run(
-                job, identity, text, incremental, job.columns, job.results, job.sought, job.forced
-            )
+            reply = project.sandbox.run(job)
+            relations = self._relations(reply.keys, reply.patterns)
+            if not relations.keys() <= job.relations.keys():
+                job.relations = relations | job.relations
+                continue
             if not (reply.wanted or reply.wanted_queries):
                 return reply
             job.columns |= {relation: tables.shape(relation) for relation in reply.wanted}
@@ -128,6 +127,10 @@ class Renderer:
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
 
+    def _relations(self, keys: Iterable[str], patterns: Iterable[tuple[str, str, str]]) -> dict[str, Name]:
+        wanted = [*(key for key, _ in self._graph.like(patterns)), *keys]
+        return {key: name for key in wanted if (name := self._graph.relation(key))}
+
     def _run_own(
         self,
         node: DbtNode,
@@ -138,9 +141,7 @@ class Renderer:
         incremental: bool = False,
     ) -> RenderResult:
         """Renders the node's SQL or one of its hooks. Forcing a branch that it lacks changes nothing."""
-        run = partial(
-            self.run, node, text, self._inputs_digest(node, text), columns_of, incremental=incremental
-        )
+        run = partial(self.run, node, text, columns_of, incremental=incremental)
         usual = run()
         keys = {branch.key for branch in usual.untaken}
         is_affected = any(
@@ -168,7 +169,7 @@ class Renderer:
         for mode in modes:
             known = _with_own_table(columns_of, definition, variants[0] if variants else None)
             reply = self._run_own(node, node.text, known, forced, incremental=mode != "full")
-            if failure := failure_in(self._project, node, reply, bool(forced)):
+            if failure := failure_in(self._graph, node, reply, bool(forced)):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
                 builds_nothing = is_disabled or (forced and failure.is_raised)
@@ -191,9 +192,9 @@ class Renderer:
         )
 
     def _from_python(self, node: DbtNode) -> Rendering:
-        if missing := failure_in(self._project, node, RenderResult(keys=node.keys)):
+        if missing := failure_in(self._graph, node, RenderResult(keys=node.keys)):
             return self._failed(node, missing)
-        rendering = render_python(self._project, node)
+        rendering = render_python(self._graph, node)
         if rendering is None or not rendering.variants:
             failed = self._failed(node, PYTHON_MODEL)
             return replace(failed, unreadable=rendering.unreadable) if rendering else failed
@@ -207,7 +208,7 @@ class Renderer:
 
     def _branches(self, replies: list[RenderResult]) -> Iterator[TemplateBranch]:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):
-            called = self._project.symbols.digest_of(f"{{{{ {untaken.code} }}}}")
+            called = self._project.symbols.usage(f"{{{{ {untaken.code} }}}}").digest
             digest = repr_digest(untaken.code, called)
             yield TemplateBranch(untaken.key, untaken.value, untaken.settings, digest, untaken.can_force)
 
@@ -218,14 +219,10 @@ class Renderer:
 
     def _failed(self, node: DbtNode, failure: Failure) -> Rendering:
         found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
-        project, is_python = self._project, node.path.endswith(".py")
         logic = repr_digest(
-            python_logic(node.text) if is_python else template_logic(node.text),
-            [project.symbols.usage(text).digest for text in (node.text, *node.hooks)],
-            [project.relations.get(key) for key in node.keys],
+            python_logic(node.text) if node.path.endswith(".py") else template_logic(node.text),
+            self._surroundings(node),
             {key: value for key, value in node.config.items() if key not in ("tags", "group", "access")},
-            project.symbols.usage(node.text).reads_graph and self._graph_digest,
-            project.settings_digest,
         )
         if failure.certain:
             return Rendering(broken=found, logic=logic)
@@ -234,29 +231,35 @@ class Renderer:
     def _finished(self, node: DbtNode, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
 
-    def _register_scope(self, with_graph: bool) -> str:
-        project, graph = self._project, self._graph if with_graph else b""
-        return project.sandbox.register(replace(project.scope, relations=project.relations, graph=graph))
+    def _register_scope(self, unread_fields: frozenset[str] | None) -> str:
+        """With None, the scope has no `graph`, which takes every node of the project to make."""
+        project, graph = self._project, b""
+        if unread_fields is not None:
+            graph = self._encoded(self._graph.in_use(self._graph.resources.all()), unread_fields)
+        return project.sandbox.register(replace(project.scope, graph=graph))
 
-    @cached_property
-    def _graph(self) -> bytes:
-        ids = {
-            key: node.unique_id for node in self._nodes for key in keys_of(node, [None, node.package.name])
-        }
+    def _hash_graph(self, unread_fields: frozenset[str]) -> str:
+        """The nodes outside the selection are the same on both sides, so they are left out."""
+        return repr_digest(self._encoded(self._selection.nodes, unread_fields))
+
+    def _encoded(self, nodes: list[DbtNode], unread_fields: frozenset[str]) -> bytes:
         graph: dict[str, dict[str, object]] = {"nodes": {}, "sources": {}, "exposures": {}, "metrics": {}}
-        for node in self._nodes:
-            parents = {"depends_on": {"nodes": [ids[key] for key in node.keys if key in ids], "macros": []}}
-            graph["sources" if node.kind == "source" else "nodes"][node.unique_id] = node.as_model() | parents
+        for node in nodes:
+            parents = [] if "depends_on" in unread_fields else self._graph.parents(self._graph.inputs(node))
+            fields = node.as_model() | {
+                "depends_on": {"nodes": [one.unique_id for one in parents], "macros": []}
+            }
+            section = graph["sources" if node.kind == "source" else "nodes"]
+            section[node.unique_id] = {
+                key: value for key, value in fields.items() if key not in unread_fields
+            }
         return msgspec.msgpack.encode(graph)
 
-    @cached_property
-    def _graph_digest(self) -> str:
-        return repr_digest(self._graph)
-
-    @cached_property
-    def _relation_sql(self) -> dict[str, str]:
-        dialect = self._project.dialect
-        return {node.unique_id: relation_sql(node.relation, dialect) for node in self._nodes if node.relation}
+    def _relation_sql(self, unique_id: str) -> str | None:
+        nodes = self._graph.in_use(self._graph.search.with_unique_id(unique_id))
+        return next(
+            (relation_sql(one.relation, self._project.dialect) for one in nodes if one.relation), None
+        )
 
 
 def _rules(node: DbtNode) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.changes.selection import Selection
 from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import Package
@@ -19,32 +19,32 @@ from callisto_dagster.readers.yaml_file import Entry
 
 _RENAME = "Rename or remove one of them."
 _NAMING = ("database", "schema", "target_database", "target_schema")
-_DESCRIBING = (*TABLE_SECTIONS, "macros")
 _DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "saved_queries")
 
 T = TypeVar("T")
 
 
-def duplicates(graph: RefGraph) -> Iterator[Violation]:
-    yield from _of_nodes(graph)
-    for package in graph.project.packages.values():
-        yield from _of_entries(graph, package)
-        yield from _of_macros(graph.project, package)
+def duplicates(selection: Selection) -> Iterator[Violation]:
+    project = selection.graph.project
+    yield from _of_nodes(selection)
+    for package in project.packages.values():
+        yield from _of_entries(selection, package)
+        yield from _of_macros(project, package)
 
 
 def _repeated(found: Iterable[tuple[Hashable, T]]) -> Iterator[list[T]]:
     return (group for group in grouped(found).values() if len(group) > 1)
 
 
-def _of_nodes(graph: RefGraph) -> Iterator[Violation]:
+def _of_nodes(selection: Selection) -> Iterator[Violation]:
     # Folders that overlap list a file twice.
-    nodes = list({(node.unique_id, node.file, node.line): node for node in graph.enabled}.values())
+    nodes = list({(node.unique_id, node.file, node.line): node for node in selection.enabled}.values())
     for group in _repeated((node.unique_id, node) for node in nodes):
         files = " and ".join(sorted({node.file for node in group}))
         for node in group:
             yield _violation(node, f"two {node.kind}s are named `{node.name}`, in {files}")
     stored = [n for n in nodes if n.own_name and n.kind != "source" and not n.failure]
-    for group in _repeated((_relation(graph.project, node), node) for node in stored):
+    for group in _repeated((_relation(selection.graph.project, node), node) for node in stored):
         for node in group:
             if other := next((other for other in group if other.unique_id != node.unique_id), None):
                 yield _violation(node, f"it builds the same table as {other.file}")
@@ -66,26 +66,31 @@ def _violation(node: DbtNode, reason: str) -> Violation:
     return Violation(node.name, why, None if node.kind == "source" else node)
 
 
-def _of_entries(graph: RefGraph, package: Package) -> Iterator[Violation]:
-    built = {(f"{node.kind}s", node.name) for node in graph.enabled if node.package is package}
-    built |= {("macros", name) for name in package.macros}
-
-    def counts(section: str, path: str, found: Entry) -> bool:
-        """dbt ignores the entries of resources that it does not build."""
-        if section in _DESCRIBING:
-            return (section, str(found["name"])) in built
-        return is_enabled(graph.project, package, section, path, found)
-
-    for section in (*_DESCRIBING, *_DEFINING):
+def _of_entries(selection: Selection, package: Package) -> Iterator[Violation]:
+    """dbt ignores the entries of resources that it does not build."""
+    project = selection.graph.project
+    built = {(f"{node.kind}s", node.name): None for node in selection.enabled if node.package is package}
+    for section, name in built:
+        if section in TABLE_SECTIONS:
+            yield from _of_namesakes(package, section, package.entries_named(section, name))
+    for section in ("macros", *_DEFINING):
         named = (
             ((str(found["name"]), section == "unit_tests" and str(found.get("model"))), (path, found))
             for path, _, found in package.properties(section)
         )
         for namesakes in _repeated(named):
-            if len(group := [one for one in namesakes if counts(section, *one)]) > 1:
-                files = " and ".join(sorted({package.label + path for path, _ in group}))
-                reason = f"`{group[0][1]['name']}` has two entries under `{section}`, in {files}"
-                yield violation_in(package, *group[-1], reason, _RENAME)
+            if section == "macros":
+                counted = [one for one in namesakes if str(one[1]["name"]) in package.macros]
+            else:
+                counted = [one for one in namesakes if is_enabled(project, package, section, *one)]
+            yield from _of_namesakes(package, section, counted)
+
+
+def _of_namesakes(package: Package, section: str, group: list[tuple[str, Entry]]) -> Iterator[Violation]:
+    if group[1:]:
+        files = " and ".join(sorted({package.label + path for path, _ in group}))
+        reason = f"`{group[0][1]['name']}` has two entries under `{section}`, in {files}"
+        yield violation_in(package, *group[-1], reason, _RENAME)
 
 
 def _of_macros(project: DbtProject, package: Package) -> Iterator[Violation]:

@@ -1,10 +1,10 @@
 """Finds what dbt refuses in YAML that parses: entries of the wrong shape, bad descriptions, `docs` blocks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from callisto_dagster.model.code import Unreadable
-from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.changes.selection import Selection
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
 from callisto_dagster.readers.dbt.settings.names import KNOWN_ENTRY_KEYS, TABLE_SECTIONS
@@ -17,13 +17,16 @@ _Fault = tuple[Entry, str]  # the mapping that holds it, and the reason
 _CALL = re.compile(r"""\{\{-?\s*doc\(\s*["'](\w+)["']\s*\)\s*-?\}\}""")
 
 
-def malformed(graph: RefGraph) -> Iterator[Violation]:
-    for package in graph.project.packages.values():
-        for path, (inner, content) in package.property_files.items():
-            for holder, reason in _of_file(content):
+def malformed(selection: Selection, changed: Collection[str]) -> Iterator[Violation]:
+    """`changed` has the paths that differ between the two sides."""
+    for package in selection.graph.project.packages.values():
+        for path, inner in package.property_files.items():
+            for holder, reason in (
+                _of_file(package.content(path)) if selection.is_whole or path in changed else ()
+            ):
                 why = Unreadable(package.label + path, reason, "Fix the file.", holder.line)
                 yield Violation(str(holder.get("name") or inner.stem), why)
-    for node in graph.enabled:
+    for node in selection.enabled:
         for holder in (node.properties, *node.columns):
             if ("tests" in holder or "data_tests" in holder) and (fault := _of_tests(holder)):
                 yield Violation(
@@ -67,14 +70,14 @@ def _of_tests(holder: Entry) -> str | None:
     return None
 
 
-def refused_docs(graph: RefGraph) -> Iterator[Violation]:
-    project = graph.project
-    for package in project.packages.values():
+def refused_docs(selection: Selection, has_changed_docs: bool) -> Iterator[Violation]:
+    project = selection.graph.project
+    for package in project.packages.values() if selection.is_whole or has_changed_docs else ():
         for name, paths in package.doc_blocks.items():
             if paths[1:]:
                 reason = f"the docs block `{name}` is defined twice"
                 yield Violation(name, Unreadable(_newest(project, paths), reason, "Rename one of them."))
-    for node in graph.enabled:
+    for node in selection.enabled:
         for holder in (node.properties, *node.columns):
             if is_template(text := holder.get("description")):
                 yield from _of_description(project, node, str(text), holder.line)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from difflib import get_close_matches
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
+from callisto_dagster.readers.dbt.changes.selection import Selection
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
-from callisto_dagster.readers.dbt.project.graph import RefGraph, called
+from callisto_dagster.readers.dbt.project.graph import called
 from callisto_dagster.readers.dbt.project.locations import SettingLocations, is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, Package
@@ -29,7 +29,6 @@ _CONSTRAINT_TYPES = ("check", "not_null", "unique", "primary_key", "foreign_key"
 _BUILT_IN_TESTS = ("unique", "not_null", "accepted_values", "relationships")
 # These adapters write `create table ... as ( SQL )`.
 _WRAPPING = ("snowflake", "bigquery", "postgres", "redshift", "duckdb")
-_MAX_CYCLES = 20
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,14 @@ def violation_in(package: Package, path: str, found: Entry, reason: str, remedy:
 
 
 class ProjectRules:
-    def __init__(self, graph: RefGraph, locations: SettingLocations) -> None:
-        self._graph = graph
-        self._project = graph.project
+    def __init__(self, selection: Selection, locations: SettingLocations) -> None:
+        self._selection = selection
+        self._graph = selection.graph
+        self._project = selection.graph.project
         self._locations = locations
 
     def of_nodes(self) -> Iterator[Violation]:
-        for node in self._graph.enabled:
+        for node in self._selection.enabled:
             # The config of a template that cannot be run may be incomplete.
             for key, reason in () if node.failure or node.kind == "source" else self._of_config(node):
                 file, line = self._locations.of_config(node, key)
@@ -122,9 +122,8 @@ class ProjectRules:
         if f"{package}{dot}{macro}" in scope.retired_macros:
             return not self._project.may_have_gained_models and package in ("", *scope.macros)
         asks_for_none = not any(self._project.root.yaml(file) for file in DEPENDENCY_FILES)
-        return self._graph.is_complete and (
-            package in self._project.packages or (asks_for_none and not package)
-        )
+        is_at_hand = package in self._project.packages or (asks_for_none and not package)
+        return is_at_hand and self._graph.is_complete
 
     def _has_macro(self, name: str) -> bool:
         return any(name in macros for macros in self._project.scope.macros.values())
@@ -176,7 +175,7 @@ class ProjectRules:
         ):
             # Adapters add names of their own, so only a near miss of a common one counts as a mistake.
             is_misspelt = name and name not in known and get_close_matches(name, known, cutoff=0.75)
-            if is_misspelt and self._graph.has_all_macros and not self._has_macro(macro.format(name)):
+            if is_misspelt and not self._has_macro(macro.format(name)) and self._graph.has_all_macros:
                 yield key, f"nothing defines its `{key}`, `{name}`"
         if strategy == "microbatch" and self._runs_batches:
             yield from _of_microbatch(node)
@@ -204,23 +203,11 @@ class ProjectRules:
                     yield "contract", f"in a foreign key, {gone}"
 
     def _cycles(self) -> Iterator[Violation]:
-        parents = {node: self._parents(node.keys) for node in self._graph.enabled if node.keys}
-        parsed: set[DbtNode] = set()
-        found = 0
-        while found < _MAX_CYCLES and (cycle := _cycle(parents)):
-            if unsure := set(cycle) - parsed:
-                parents |= {node: self._parents(self._graph.parsed_keys(node)) for node in unsure}
-                parsed |= unsure
-                continue
-            found += 1
+        for cycle in self._selection.cycles():
             for at, node in enumerate(cycle):
                 path = " → ".join(code(step.name) for step in (*cycle[at:], *cycle[: at + 1]))
                 why = Unreadable(node.file, f"it is in a cycle of refs: {path}", "Remove one of the refs.")
                 yield Violation(node.name, why, node, tuple(cycle))
-                del parents[node]
-
-    def _parents(self, keys: list[str]) -> list[DbtNode]:
-        return [node for node in map(self._graph.find, keys) if node and not node.enabled_by]
 
     @cached_property
     def _runs_batches(self) -> bool:
@@ -230,15 +217,6 @@ class ProjectRules:
             "require_batched_execution_for_custom_microbatch_strategy"
         )
         return flag is True or "get_incremental_microbatch_sql" not in root.macros
-
-
-def _cycle(parents: dict[DbtNode, list[DbtNode]]) -> list[DbtNode]:
-    """Each node of one cycle, followed by one that it reads."""
-    try:
-        TopologicalSorter(parents).prepare()
-    except CycleError as error:
-        return list(error.args[1][:0:-1])
-    return []
 
 
 def _written(node: DbtNode, key: str) -> object:

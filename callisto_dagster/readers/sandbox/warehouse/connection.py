@@ -152,7 +152,7 @@ class SymbolicConnection:
             return []
         names = [
             one
-            for one in dict.fromkeys(project.relations.values())
+            for one in dict.fromkeys(self._job.relations.values())
             if one != this and project.is_like(one, *patterns)
         ]
         known = [

@@ -110,7 +110,7 @@ class ProjectMacros:
         values |= {"project_variables": configured, "blueprint_variables": local}
         fixed = frozenset({*variables.fixed, *local, "blueprint_variables"})
         job = ScriptJob(text=prelude + body, variables=values, fixed_variables=fixed)
-        reply = self._sandbox.run(job, job)
+        reply = self._sandbox.run(job)
 
         def file_line(line: int | None) -> int:
             return block.line + opening.count("\n") + max((line or 1) - 1 - prelude.count("\n"), 0)

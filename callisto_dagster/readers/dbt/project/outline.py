@@ -1,0 +1,188 @@
+"""Lists the terms by which a file of a dbt project can be found, without rendering or parsing it.
+
+A term is a word, two words with a dot between them, or a name that the file gives or uses, such as
+`ref=orders` or `alias=trades`. Where the template computes a part of the name, a `*` stands for that part.
+All is in lower case. A file may have terms that it does not need, and never lacks one.
+"""
+
+import re
+from collections.abc import Iterator
+
+from callisto_dagster.readers.dbt.templates.usage import (
+    COMPUTED_MACRO,
+    COMPUTED_VARIABLE,
+    MAX_CALL_CHARS,
+    STRING,
+    jinja_of,
+)
+
+# The file may call any macro, or read any variable.
+CALLS_ANYTHING = "calls anything"
+READS_WILDCARD = "reads a wildcard table"
+# A YAML file has Jinja other than calls of `doc`.
+IS_TEMPLATED = "is templated"
+# A YAML file has the term `exposures:` if that may be one of its keys, and likewise for the others.
+YAML_KEYS = (
+    "sources", "snapshots", "versions", "macros", "functions", "groups", "exposures", "unit_tests",
+    "semantic_models", "semantic_model", "time_spine", "metrics", "saved_queries",
+)  # fmt: skip
+
+_NOT_IN_WORDS = bytes(code for code in range(128) if not (chr(code).isalnum() or chr(code) == "_"))
+_TO_WORDS = bytes.maketrans(_NOT_IN_WORDS, b" " * len(_NOT_IN_WORDS))
+_NOT_IN_NAMES = _NOT_IN_WORDS.translate(None, b".}")
+_TO_NAMES = bytes.maketrans(_NOT_IN_NAMES, b" " * len(_NOT_IN_NAMES))
+_OTHER_SEPARATORS = re.compile(r"[^\x00-\x7f\w]")
+_QUOTED_DOT = re.compile(r"""["`\]]\.["`\[]?|\.["`\[]""")
+
+# Each pattern starts with plain letters, which lets the regex engine skip ahead.
+_CALLS = {
+    name: re.compile(rf"{name}(?<!\w{name})(?:\.set)?\s*+(?:\(|-?%\}})")
+    for name in ("ref", "source", "config")
+}
+_PLAIN = rf"""[^()\[\]{{}}'"]++|{STRING}"""
+_BRACKETED = rf"[(\[{{](?:{_PLAIN})*+[)\]}}]"
+for _ in range(3):
+    _BRACKETED = rf"[(\[{{](?:{_PLAIN}|{_BRACKETED})*+[)\]}}]"
+_ARGUMENT = re.compile(
+    r"""\s*+(?:(\w++)\s*+=(?!=)|['"]([\w-]++)['"]\s*+:)?\s*+"""
+    rf"""((?:[^()\[\]{{}}'",]++|{STRING}|{_BRACKETED})*+)([,)}}])""",
+    re.DOTALL,
+)
+_TEXT = r"""'[^'\\{*]*+'|"[^"\\{*]*+\""""
+_VALUE = rf"(?:[\w.]++(?:{_BRACKETED})?)++(?:\s*+\|\s*+\w++(?:{_BRACKETED})?)*+"
+_JOINED = re.compile(rf"(?:({_TEXT})|{_VALUE})(?:\s*+[~+]\s*+(?:{_TEXT}|{_VALUE}))*+\s*+", re.DOTALL)
+_LAST_TEXT = re.compile(rf"[~+]\s*+({_TEXT})\s*+\Z")
+# What may stand before a call of `config` that is sure to run.
+_BEFORE_CONFIG = re.compile(r"(?s)(?:[^{]++|\{#.*?#\}|\{%[-+]?\s*+set\s++\w++\s*+=[^%]*+%\})*+\{\{[-+]?\s*+")
+_SIMPLE = re.compile(r"[\w*]+")
+_YAML_ALIAS = re.compile(r"""(?m)alias['"]?\s*+:\s*+(?:['"]?(\w++)['"]?[ \t\r]*+(?:[,}#]|$))?""")
+_YAML_TEMPLATE = re.compile(r"\{(?:%|\{(?!-?\s*+doc\())")
+
+
+def terms_of(text: str, *, is_yaml: bool) -> tuple[set[bytes], set[str]]:
+    """The words of a file, and its other terms."""
+    text = text.lower()
+    words = _words(text, with_dots=not is_yaml)
+    return words, set(_of_yaml(text, words) if is_yaml else _of_template(text, words))
+
+
+def _words(text: str, *, with_dots: bool) -> set[bytes]:
+    """With dots, `a.b` counts as a word too, and so does `.b` where a template writes what is before it."""
+    if not text.isascii():
+        text = _OTHER_SEPARATORS.sub(" ", text)
+    if not with_dots:
+        return set(text.encode().translate(_TO_WORDS).split())
+    if any(mark in text for mark in ('".', '."', "`.", ".`", "].", ".[")):
+        text = _QUOTED_DOT.sub(".", text)
+    names = set(text.encode().translate(_TO_NAMES).split())
+    words = set(b" ".join(names).translate(_TO_WORDS).split())
+    for name in names - words:
+        *qualifiers, last = name.split(b".")
+        for qualifier in reversed(qualifiers):
+            words.add(b"%b.%b" % (b"" if b"}" in qualifier else qualifier, last.partition(b"}")[0]))
+            last = qualifier
+    return words
+
+
+def _of_yaml(text: str, words: set[bytes]) -> Iterator[str]:
+    for key in YAML_KEYS:
+        if key.encode() in words and re.search(rf"""{key}['"]?\s*:""", text):
+            yield f"{key}:"
+    yield from (f"alias={found[1] or '*'}" for found in _YAML_ALIAS.finditer(text))
+    if _YAML_TEMPLATE.search(text):
+        yield IS_TEMPLATED
+        yield from _unwritten_calls(text, words)
+
+
+def _of_template(text: str, words: set[bytes]) -> Iterator[str]:
+    yield from references_in(text)
+    yield from _placement(text)
+    yield from _unwritten_calls(text, words)
+    if "*`" in text:
+        yield READS_WILDCARD
+
+
+def _unwritten_calls(text: str, words: set[bytes]) -> Iterator[str]:
+    calls_macro = (b"dispatch" in words or b"context" in words) and COMPUTED_MACRO.search(jinja_of(text))
+    if calls_macro or (b"var" in words and COMPUTED_VARIABLE.search(text)):
+        yield CALLS_ANYTHING
+
+
+def references_in(text: str) -> Iterator[str]:
+    """The terms for the calls of `ref` and `source`. `mesh` is a `ref` that names a project.
+
+    >>> list(references_in("{{ ref('dex_' ~ chain ~ '_trades') }} {{ source('raw', 'orders') }}"))
+    ['ref=dex_*_trades', 'source raw=orders']
+    >>> list(references_in("{{ ref('shop', name) }} {{ source(chain, 'logs') }}"))
+    ['ref=*', 'mesh=*', 'source=logs']
+    """
+    for arguments in _calls("ref", text):
+        names = ["*", "*"] if arguments is None else [_name(value) for key, value in arguments if not key]
+        if arguments is None or arguments:
+            yield f"ref={names[-1] if names else '*'}"
+        if names[1:]:
+            yield f"mesh={names[-1]}"
+    for arguments in _calls("source", text):
+        names = [_name(value) for key, value in arguments or () if not key]
+        if names[1:]:
+            yield f"source={names[1]}" if "*" in names[0] else f"source {names[0]}={names[1]}"
+        elif arguments is None or len(arguments) > 1:
+            yield "source=*"
+
+
+def _placement(text: str) -> Iterator[str]:
+    """Each alias that `config` may give, and the schema if it surely gives one."""
+    calls, schema = list(_calls("config", text)), "*"
+    for arguments in calls:
+        if arguments and arguments[0][1].startswith("{") and not (arguments[0][0] or arguments[1:]):
+            arguments = _arguments(arguments[0][1], 1)
+        settings = dict(arguments or ())
+        if arguments is None or "" in settings:
+            yield "alias=*"
+        elif (
+            len(calls) == 1
+            and "schema" in settings
+            and settings.keys().isdisjoint(("dataset", "target_schema"))
+        ):
+            before = _BEFORE_CONFIG.match(text)
+            schema = _name(settings["schema"]) if before and text.startswith("config", before.end()) else "*"
+        if "alias" in settings:
+            yield f"alias={_name(settings['alias'])}"
+    yield f"schema={schema if _SIMPLE.fullmatch(schema) else '*'}"
+
+
+def _calls(function: str, text: str) -> Iterator[list[tuple[str, str]] | None]:
+    """The arguments of each call. None if they are not clear, or if a variable is set to the function."""
+    for call in _CALLS[function].finditer(text):
+        if call[0].endswith("("):
+            yield _arguments(text, call.end())
+        elif text[max(call.start() - 20, 0) : call.start()].rstrip().endswith("="):
+            yield None
+
+
+def _arguments(text: str, start: int) -> list[tuple[str, str]] | None:
+    """Each argument's keyword, if it has one, and its expression."""
+    found, end = [], start + MAX_CALL_CHARS
+    while argument := _ARGUMENT.match(text, start, end):
+        keyword, key, value, closing = argument.groups()
+        if value.startswith("*"):
+            return None
+        if value:
+            found.append((keyword or key or "", value))
+        if closing != ",":
+            return found
+        start = argument.end()
+    return None
+
+
+def _name(expression: str) -> str:
+    """The text that an expression gives, with a `*` for all between its first and its last piece."""
+    joined = _JOINED.fullmatch(expression)
+    if joined is None:
+        return "*"
+    start = (joined[1] or "")[1:-1].lstrip(' \n"`')
+    if joined[1] == expression.rstrip():
+        return start.rstrip(' \n"`')
+    last = _LAST_TEXT.search(expression)
+    end = last[1][1:-1].rstrip(' \n"`') if last else ""
+    return f"{start}*{end}"

@@ -1,0 +1,97 @@
+"""A review that reads only what a change reaches in dbt projects must equal one that reads everything."""
+
+import random
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from callisto_dagster.impact import RepositoryContext, analyse
+from callisto_dagster.model.cache import Cache
+from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.readers.dbt.project.listing import Listing
+from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.readers.sandbox import client
+from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster_tests.readers.trees import Files
+
+ESTATE = tomllib.loads((Path(__file__).parent / "dbt_estate.toml").read_text())
+FILES, EDITS = ESTATE["files"], ESTATE["edits"]
+HARMLESS = {"a description", "a disabled model", "a variable that enables"}
+
+
+class Storage:
+    def __init__(self):
+        kept = {}
+        self.get, self.put = kept.get, kept.__setitem__
+
+
+@pytest.fixture(scope="module")
+def one_sandbox():
+    """Starting a sandbox costs more than a review of this estate."""
+    with client._start() as child, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "_start", lambda: child)
+        patch.setattr(client.Sandbox, "close", lambda self: None)
+        yield
+
+
+@pytest.fixture(scope="module")
+def earlier_reviews():
+    """What all the tests before have left in the cache, as other pull requests would."""
+    return Storage()
+
+
+@pytest.fixture
+def report_on(one_sandbox):
+    context = RepositoryContext(Catalog(open_workspace().store.snapshot()))
+
+    def report(base, head, **options):
+        with RepositoryReader(ReadOptions(**options)) as reader:
+            return analyse(reader.compare(Files(base), Files(head)), context).report
+
+    return report
+
+
+def edited(files, *names):
+    files = dict(files)
+    for path, *texts in (step for name in names for step in EDITS[name]):
+        if not texts:
+            files.pop(path, None)
+        else:
+            files[path] = files.get(path, "").replace(*texts) if texts[0] else texts[1]
+    return files
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_gives_the_report_of_reading_everything(report_on, earlier_reviews, name):
+    head = edited(FILES, name)
+    expected = report_on(FILES, head, reads_everything=True)
+    assert report_on(FILES, head, cache=Cache(earlier_reviews)) == expected
+    assert expected.impacts or expected.unanalysed or name in HARMLESS
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_so_do_edits_on_top_of_others(report_on, earlier_reviews, seed):
+    names = random.Random(seed).sample(sorted(EDITS), 4)
+    base, head = edited(FILES, *names[:2]), edited(FILES, *names[1:])
+    expected = report_on(base, head, reads_everything=True)
+    assert report_on(base, head, cache=Cache(earlier_reviews)) == expected
+
+
+def test_a_second_review_renders_nothing(report_on, monkeypatch):
+    head, storage = edited(FILES, "a column goes from a model that a variable names"), Storage()
+    first = report_on(FILES, head, cache=Cache(storage))
+    monkeypatch.setattr(client.Sandbox, "_run", lambda self, job: pytest.fail(job.text))
+    assert report_on(FILES, head, cache=Cache(storage)) == first
+
+
+def test_models_that_a_change_does_not_reach_are_never_read(report_on, monkeypatch):
+    text = "{{ config(schema='s%d', alias='sales') }} select id from {{ ref('refunds') }}"
+    base = FILES | {f"shop/models/other_{number}.sql": text % number for number in range(20)}
+    names, read = [], Listing.read
+    monkeypatch.setattr(Listing, "read", lambda self, node: names.append(node.name) or read(self, node))
+    report = report_on(base, edited(base, "a reader of a linked source breaks"))
+    assert report.verdict == "breaks"
+    assert {"ledger", "sales_eu"} <= set(names)
+    assert not [name for name in names if name.startswith("other_")]
