@@ -24,7 +24,7 @@ from callisto_dagster.services.questions.reports import pull_url, stored_report
 
 # A web page can show far more than a comment.
 _LIMITS = DisplayLimits(lines=100, items=100, jobs=20, folded=5000)
-_DRAWN_DATASETS, _DRAWN_COLUMNS = 16, 8
+_DRAWN_DATASETS, _DRAWN_NEAREST, _DRAWN_COLUMNS = 24, 4, 8
 
 
 def present_blocks(question: Question[Any], answer: Any, context: QueryContext) -> list[Json]:
@@ -72,7 +72,9 @@ def _drawn_part(answer: Tagged, reached: Sequence[ReachedDataset]) -> Graph:
     examples = {exposure_in_words(place): place.node.dataset for place in reversed(answer.reached)}
     consumers = [one.dataset.dataset for one in reached if is_consumer(one.dataset.kind)]
     datasets: set[Dataset] = set()
-    for dataset in (*examples.values(), *consumers, *came_from):
+    # A hub's many readers would make the picture too tall to read.
+    others = came_from if len(came_from) <= _DRAWN_DATASETS else list(came_from)[:_DRAWN_NEAREST]
+    for dataset in (*examples.values(), *consumers, *others):
         path = set(reachable([dataset], lambda one: filter(None, [came_from[one]])))
         if len(datasets | path) <= _DRAWN_DATASETS:
             datasets |= path

@@ -1,6 +1,5 @@
 """The answers of `why`, `freshness`, `tagged` and `unused` as blocks."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -47,7 +46,9 @@ def exposure_in_words(place: Reached) -> str:
     if place.masked_by:
         return f"masked by {code(place.masked_by)}"
     words = _EXPOSURES[place.exposure]
-    return f"possibly {re.split('[,:]', words)[0]}" if place.possible else words
+    if not place.possible:
+        return words
+    return "possibly plain" if place.exposure in ("copied", "transformed") else f"{words}, if it gets there"
 
 
 def first_line(error: str) -> str:

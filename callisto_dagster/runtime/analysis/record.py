@@ -123,7 +123,7 @@ def _refuse_several(record: JobRecord, previews: Sequence[ExecutionRow]) -> None
         raise InputError(
             f"`{record.job.name}` has a v{previews[-1].version} in each of the pull requests "
             + ", ".join(map(str, numbers)),
-            next_step=f"Name one of them, as in `--pr {numbers[-1]}`.",
+            next_step=f"Name one of them, as in `--pr {numbers[-1]}` or `--before-pr {numbers[0]}`.",
         )
 
 

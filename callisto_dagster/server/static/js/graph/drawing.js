@@ -38,7 +38,8 @@ export class Drawing {
     const byKey = new Map(withLabels(cards).map((card) => [fullName(card.dataset), card]));
     const ends = (line) => [fullName(line.edges[0].from), fullName(line.edges[0].to)];
     const drawn = lines.filter((line) => ends(line).every((key) => byKey.has(key)) && new Set(ends(line)).size > 1);
-    const { boxes, lanes } = layout(new Map([...byKey].map(([key, card]) => [key, heightOf(card)])), drawn.map(ends));
+    const heights = new Map([...byKey].map(([key, card]) => [key, heightOf(card)]));
+    const { boxes, lanes } = layout(heights, drawn.map((line) => [...ends(line), line.edges[0].skipped]));
     const port = (node) => {
       const [card, { x, y }] = [byKey.get(fullName(node)), boxes.get(fullName(node))];
       const row = card.rows.findIndex(({ column }) => column === node.column);
@@ -106,11 +107,11 @@ export class Drawing {
     const { skipped } = line.edges[0];
     const classes = [evidence, skipped && "shortcut", every("type", "INDIRECT") && "indirect", line.lit && "lit", line.dim && "dim", line.selected && "selected"];
     return svg("g.edge", { class: classes, onclick: () => this.on.line(line) },
-      svg("title", `${shortName(line.edges[0].from)} to ${shortName(line.edges[0].to)}: ${skipped ? `through ${plural(skipped.length, "more dataset")}; choose it to draw them` : evidence}`),
+      svg("title", `${shortName(line.edges[0].from)} to ${shortName(line.edges[0].to)}: ${skipped ? "choose it to draw the whole way" : evidence}`),
       svg("path.reach", { d }),
       svg("path.stroke", { d }),
       svg("path.tip", { d: `M${to.x} ${to.y}l-7 -4v8z` }),
-      skipped && svg("text", { x: to.x - 9, y: to.y - 7 }, `via ${count(skipped.length)}`),
+      skipped && lanes[0] && svg("text", { x: lanes[0].x + CARD_WIDTH / 2, y: lanes[0].y + 4 }, `via ${plural(skipped.length, "dataset")}`),
       evidence === "declared" && svg("circle", { cx: from.x + CARD_WIDTH + 5, cy: from.y, r: 3.5 }));
   }
 }

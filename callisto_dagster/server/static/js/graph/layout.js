@@ -8,12 +8,13 @@ const LANE_GAP = 12;
 const SWEEPS = 6;
 
 /**
- * `heights` maps each key to its box's height, and `pairs` are [from, to] keys.
+ * `heights` maps each key to its box's height, and `pairs` are [from, to] keys. A third item asks for room for a label between them.
  * Gives each box's {x, y, height}, and `lanes(from, to)`: where a line passes the layers between its ends.
  */
 export function layout(heights, pairs) {
   const boxes = new Map([...heights].map(([key, height]) => [key, box(height)]));
   const forward = withoutCycles(boxes, pairs);
+  for (const [from, to, isLabelled] of pairs) if (isLabelled) boxes.get(from).labelled.add(boxes.get(to));
   rank(forward);
   const layers = [];
   const enter = (one) => (layers[one.layer] ??= []).push(one);
@@ -27,7 +28,8 @@ export function layout(heights, pairs) {
   return { boxes, lanes: (from, to) => lanes.get(boxes.get(from)).get(boxes.get(to)) ?? [] };
 }
 
-const box = (height, layer = 0) => ({ height, layer, x: 0, y: 0, before: [], after: [] });
+const box = (height, layer = 0) => ({ height, layer, x: 0, y: 0, before: [], after: [], labelled: new Set() });
+const span = (from, to) => (from.labelled.has(to) ? 2 : 1);
 // Boxes line up by their headings, where the lines between whole datasets attach.
 const level = (one) => one.y + Math.min(one.height, HEAD) / 2;
 
@@ -49,11 +51,11 @@ function withoutCycles(boxes, pairs) {
 
 function rank(forward) {
   for (const [from, targets] of [...forward].reverse()) {
-    for (const to of targets) to.layer = Math.max(to.layer, from.layer + 1);
+    for (const to of targets) to.layer = Math.max(to.layer, from.layer + span(from, to));
   }
   // A source sits next to its first reader, and not at the far left.
   for (const [from, targets] of forward) {
-    if (targets.size) from.layer = Math.min(...[...targets].map((to) => to.layer)) - 1;
+    if (targets.size) from.layer = Math.min(...[...targets].map((to) => to.layer - span(from, to)));
   }
 }
 

@@ -23,7 +23,11 @@ export class Lineage {
   neighbourCount = (key, side) => this.#counts.get(key)?.[side] ?? 0;
 
   async details(key) {
-    if (!this.#shown.has(key)) this.#shown.set(key, (await api("show", { name: key })).dataset);
+    if (!this.#shown.has(key)) {
+      // A job that writes nothing stands in the graph as a dataset with no columns.
+      const { dataset, job } = await api("show", { name: key });
+      this.#shown.set(key, dataset ?? { facts: job.facts, columns: [] });
+    }
     return this.#shown.get(key);
   }
 

@@ -35,5 +35,5 @@ export function picture(graph, marks, estate) {
   drawing.frame(keys, keys[0]);
   if (ends.size > cards.length) stage.say(muted(`The nearest ${cards.length} of ${count(ends.size)} datasets`));
   const { top, bottom } = drawing.canvas.bounds;
-  return h("div.picture", { style: { height: `${Math.min(560, Math.max(280, bottom - top + 120))}px` } }, stage.element);
+  return h("div.picture", { style: { height: `${Math.min(640, Math.max(280, bottom - top + 120))}px` } }, stage.element);
 }

@@ -42,7 +42,8 @@ function grid({ headers, rows, worded }) {
     sortBy: (row) => figureIn(textOf(row[at])),
     cell: (row) => (label === "Effect" ? row[at].map(({ text }) => badge(text, EFFECTS[text])) : words(row[at] ?? [])),
   }));
-  return headers.includes("Median") ? table(rows, columns) : list("rows", rows, columns, { passing: true });
+  const comparesVersions = headers.some((header) => /^v\d+, /.test(header));
+  return comparesVersions ? table(rows, columns) : list("rows", rows, columns, { passing: true });
 }
 
 function words(pieces) {
