@@ -17,7 +17,7 @@ from callisto_dagster.store.reader import Snapshot
 
 # The fields of tables and answers that hold the name of a dataset, a job or a column.
 NAME_FIELDS = frozenset(
-    {"name", "from_name", "to_name", "job_name", "cause_name", "dataset", "subject"}
+    {"name", "from_name", "to_name", "job_name", "cause_name", "dataset", "broken", "mended"}
     | {"column", "columns", "from_column", "to_column", "renamed_to"}
 )
 _SQL = re.compile(

@@ -11,7 +11,7 @@ from callisto_dagster.model.code_spans import SPAN, unmarked
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.coverage import UnreadSql
 from callisto_dagster.model.fix import Fix
-from callisto_dagster.model.report import Unanalysed
+from callisto_dagster.model.report import RowEffect, Unanalysed
 from callisto_dagster.model.runtime import Comparison, VersionEntry
 from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
 from callisto_dagster.model.tables.reports import ImpactReportRow
@@ -35,6 +35,7 @@ _REPLACED: dict[type, dict[str, object]] = {
     RunSummary: {"error": None},
     JobRow: {"problem": _UNREAD},
     UnreadSql: {"reason": _UNREAD},
+    RowEffect: {"cause": ""},
     Unanalysed: {"reason": _UNREAD},
     ImpactReportRow: {"comment": WITHHELD, "report_json": WITHHELD},
 }
