@@ -118,6 +118,21 @@ def test_withheld_sql_is_said_to_be_so(page, sample):
         assert "Unauthorized" not in requests.get(f"{url}/views/why?name=revenue_monthly").text
 
 
+def test_the_graph_asks_for_a_token_that_was_lost_and_goes_on(page, sample, monkeypatch):
+    monkeypatch.setenv("CALLISTO_READ_TOKEN", "reader")
+    with serving(sample) as url:
+        page.goto(f"{url}/#/datasets/stg_orders")
+        page.get_by_label("Read token", exact=True).fill("reader")
+        page.keyboard.press("Enter")
+        amount = node(page, "analytics.staging.stg_orders").get_by_role("button", name="amount")
+        expect(amount).to_be_visible()
+        page.evaluate("sessionStorage.clear()")
+        amount.click()
+        expect(page.get_by_label("Read token", exact=True)).to_be_focused()
+        page.keyboard.type("reader\n")
+        expect(page.locator(".bar strong")).to_have_text("stg_orders.amount")
+
+
 def test_back_and_the_tabs_keep_the_followed_column(page, url):
     page.goto(f"{url}/#/datasets/stg_orders")
     following = page.locator(".bar strong")

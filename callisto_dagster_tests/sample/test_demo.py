@@ -63,6 +63,7 @@ def test_it_prints_the_comment(demo):
 def test_it_is_quiet_and_leaves_the_users_store_alone(demo):
     assert len(demo.stderr.splitlines()) < 16
     assert "unset CALLISTO_HOME" in demo.stderr
+    assert "`callisto serve`" in demo.stderr
     assert {path.name for path in demo.folder.parent.iterdir()} == {"callisto.toml", "callisto-demo"}
 
 

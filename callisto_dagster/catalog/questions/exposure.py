@@ -62,9 +62,10 @@ def follow(origins: Iterable[Node], edges: Iterable[Edge]) -> list[Reached]:
 
 def step(here: Reached, edge: Edge) -> Reached:
     is_undone = here.exposure == "reversible" and edge.treatment in ("decoded", "decrypted")
+    before: Exposure = "transformed" if is_undone else here.exposure
     return Reached(
         node=edge.to,
-        exposure=max("transformed" if is_undone else here.exposure, _effect(edge), key=_ORDER.index),
+        exposure=max(before, _effect(edge), key=_ORDER.index),
         evidence=weakest(here.evidence, edge.evidence),
         origin=here.origin,
         hops=here.hops + 1,

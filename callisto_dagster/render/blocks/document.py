@@ -113,7 +113,7 @@ def grid(
     headers: Sequence[str], rows: Sequence[Sequence[Cell]], worded: int | None = None, *, whole: bool = False
 ) -> Iterator[Block]:
     """A table, or nothing if there are no rows. It is cut to a readable length unless `whole` is set."""
-    cells = [[[cell] if isinstance(cell, Piece) else cell for cell in row] for row in rows]
+    cells: list[list[Words]] = [[[c] if isinstance(c, Piece) else c for c in row] for row in rows]
     shown = cells if whole else cells[:_MOST_ROWS]
     if shown:
         yield Grid(headers, shown, worded)

@@ -5,6 +5,7 @@ Spark names a JDBC source after its query, and an unnamed column after its expre
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -24,7 +25,7 @@ _SQL = re.compile(
     r"\bselect\b[\s(*].*\bfrom\b|\(\s*(select|values)\b|^\W*select\s.*[(*,=\d]|\b(where|having)\s.*[=<>']"
     r"|\b(insert\s+(into|overwrite)|(merge|copy)\s+into|delete\s+from|update\s+\S+\s+set|case\s+when)\b"
     r"|\bcreate\s+(\w+\s+){0,3}(table|view)\s|\b(call|exec|execute)\s+[\w.]+\s*[(@']"
-    r"|[(,=<>]\s*'[^']*'|\(.*\s[-+*/%=<>]+\s.*\)|\w\([^()]*,[^()]*\)",
+    r"|[(,=<>]\s*'[^']*'|\(.*\s([*%=<>]+\s|[-+/]\s\d).*\)|\w\([^()]*,[^()]*\)",
     re.IGNORECASE | re.DOTALL,
 )
 # The pattern's time grows faster than the text, and no real name that long is anything but SQL.
@@ -38,10 +39,11 @@ _HOLDERS: tuple[tuple[Table[Any], str], ...] = (
 )
 
 
+@lru_cache(65_536)
 def without_sql(name: str) -> str:
     """
-    >>> without_sql("(select id from orders where country = 'DE') q")[:9], without_sql("Sales (EU)")
-    ('withheld_', 'Sales (EU)')
+    >>> without_sql("(select id from orders where country = 'DE') q")[:9], without_sql("Sales (EU - net)")
+    ('withheld_', 'Sales (EU - net)')
     """
     is_sql = len(name) > _LONGEST_NAME or _SQL.search(name)
     return f"withheld_{digest(name)[:10]}" if is_sql else name

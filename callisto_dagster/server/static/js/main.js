@@ -34,6 +34,7 @@ const PAGES = new Map([
   ["ask", [askPage]],
   ["api", [referencePage]],
 ]);
+const UNDER_DATASETS = ["consumers", "tags", "unused"];
 
 const main = document.querySelector("main");
 const signOut = iconButton("lock", "Forget the token", () => {
@@ -66,8 +67,9 @@ function onward({ section, name }) {
 
 async function show() {
   const [visit, route, restoreFocus] = [++latestVisit, currentRoute(), focusIn(main)];
+  const section = UNDER_DATASETS.includes(route.section) ? "datasets" : route.section;
   for (const tab of document.querySelectorAll(".top nav a")) {
-    tab.ariaCurrent = tab.getAttribute("href") === link(route.section) ? "page" : null;
+    tab.ariaCurrent = tab.getAttribute("href") === link(section) ? "page" : null;
   }
   fill(main, h("div.page", loading()));
   const drawn = await page(route).catch((error) => h("div.page", failure(error, show, onward(route))));

@@ -14,8 +14,8 @@ import { Stage } from "./stage.js";
 
 const FIRST_DEPTH = 3;
 // Past this many neighbours, only the first hop is fetched.
-const HUB = 50;
-// While a column is followed, datasets that it does not touch stay on show only in a graph this small.
+const LARGE_HUB = 50;
+// While a column is followed, datasets that it does not touch stay on show only in a graph this small, around no hub.
 const SMALL_GRAPH = 20;
 
 /**
@@ -32,6 +32,7 @@ class Explorer {
   #latestTrail = 0;
   #latestCards = 0;
   #around = new Set();
+  #isHub = false;
 
   constructor(shown, estate, query, keep) {
     const root = fullName(shown.facts);
@@ -57,8 +58,9 @@ class Explorer {
 
   async start(shown, query) {
     const { root } = this.state;
-    const sides = await Promise.all(SIDES.map((side) => this.lineage.around(root, side, shown[side].length > HUB ? 1 : FIRST_DEPTH)));
+    const sides = await Promise.all(SIDES.map((side) => this.lineage.around(root, side, shown[side].length > LARGE_HUB ? 1 : FIRST_DEPTH)));
     this.#around = new Set(SIDES.flatMap((side, at) => [...nearest(this.lineage, root, sides[at], side)]));
+    this.#isHub = SIDES.some((side) => shown[side].length > MOST_NEIGHBOURS);
     await Promise.allSettled([...this.toggled].map((key) => this.lineage.details(key)));
     await this.#showCards();
     this.drawing.frame([...this.state.visible], root);
@@ -80,7 +82,7 @@ class Explorer {
   #cards() {
     const { root, trail } = this.state;
     const all = new Set([root, ...(trail?.cards ?? []), ...this.#around, ...this.added]);
-    const isWhole = trail && all.size <= SMALL_GRAPH && trail.cards.size === trail.reached.size;
+    const isWhole = trail && !this.#isHub && all.size <= SMALL_GRAPH && trail.cards.size === trail.reached.size;
     return !trail || isWhole ? all : new Set([root, ...trail.cards, ...this.added]);
   }
 

@@ -48,7 +48,7 @@ export async function tagPage({ name: tag }, estate) {
   const namespace = (of) => column.hidden("Namespace", (row) => of(row).namespace);
   return page(`Where ${tag} flows`, null,
     h("div.card", blocks(summary), totals.length > 0 &&
-      h("div.badges.totals", muted("Datasets, by the most that they hold:"), totals.map(([word, same]) => badge(`${word}: ${count(same.length)}`, same[0].tone)))),
+      h("div.badges.totals", muted("Datasets, by their most exposed column:"), totals.map(([word, same]) => badge(`${word}: ${count(same.length)}`, same[0].tone)))),
     card("The flow", picture(graph, marks, estate), not_drawn > 0 && muted(`Not drawn: ${plural(not_drawn, "more dataset")}, listed below`)),
     datasets.length > 0 && card("Datasets that it reaches", list("datasets", datasets, reachedColumns(how))),
     places.length > 0 && card("Column by column", list("columns", places, [
