@@ -113,6 +113,7 @@ def judge(workspace: Workspace, base: Tree, planted: PlantedRename, show: bool) 
     before = review(workspace, Proposal(base=base, head=head, whole_patch=True))
     seconds, fix = time.process_time() - start, before.fix
     if fix is None or not any(impact.effect == "fails" for impact in before.impacts):
+        print(f"| {planted.said} | | {seconds:.1f} s | not counted: {before.verdict} |", flush=True)
         return None
     patched = Head(base, planted.texts | applied(head, [one.file for one in fix.fixed], fix.patch))
     after = review(workspace, Proposal(base=base, head=patched))

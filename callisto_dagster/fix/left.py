@@ -9,7 +9,7 @@ from callisto_dagster.fix.patch import exact_text
 from callisto_dagster.fix.text import bare, line_at, word_pattern
 from callisto_dagster.impact import Analysis
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.model.fix import LeftReader, Rename
+from callisto_dagster.model.fix import Fix, LeftReader, Rename
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
@@ -36,6 +36,21 @@ def still_failing(report: Report) -> list[LeftReader]:
         )
         found.setdefault(impact.dataset, left)
     return list(found.values())
+
+
+def without_patch(report: Report) -> Fix:
+    return Fix(left=tuple(still_failing(report)), warnings=tuple(inexact_renames(report, ())))
+
+
+def inexact_renames(report: Report, exact: Iterable[Rename]) -> Iterator[str]:
+    """The columns that the report calls renamed, and whose values change as well."""
+    mended = {(one.dataset, one.column) for one in exact}
+    for edit in (one for one in report.edits if one.column and (one.dataset, one.column) not in mended):
+        if edit.kind == "renamed" and edit.column and edit.renamed_to:
+            yield (
+                f"{code(edit.renamed_to)} of {code(edit.dataset.name)} may hold other values than "
+                f"{code(edit.column)} did, so its readers are not moved to it."
+            )
 
 
 def not_read(report: Report, head: Codebase, renames: Iterable[Rename]) -> Iterator[LeftReader]:

@@ -130,7 +130,8 @@ class _Mender:
             left=tuple(dict.fromkeys(remaining)),
             renames=renames,
             warnings=(
-                *_unequal_tables(self._renames, patched.analysis),
+                *_unequal_tables(self._renames, self._head.analysis),
+                *left.inexact_renames(self._head.analysis.report, renames),
                 *(one.words for one in report.warnings if one.kind in _AT_DEPLOYMENT),
             ),
             alternatives=left.alternatives(renames) if remaining else (),
@@ -151,9 +152,9 @@ def _listed(renames: Renames, analysis: Analysis) -> Iterator[Rename]:
 
 
 def _unequal_tables(renames: Renames, analysis: Analysis) -> Iterator[str]:
-    pairs, names = analysis.propagation.pairs, analysis.index.names
+    names = analysis.index.names
     for old, new in renames.tables.items():
-        if old in renames.edited_tables and new in pairs:
+        if old in renames.edited_tables:
             before, after = code(names.dataset(old).name), code(names.dataset(new).name)
             yield f"{after} is taken to be the new name of {before}, though its SQL is edited too."
 

@@ -1,5 +1,6 @@
 """Edits to the text of a tree's files, and the unified diff that `git apply` takes."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,6 @@ from difflib import unified_diff
 from itertools import islice
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import grouped
 
@@ -43,11 +43,16 @@ class PatchedTree:
     def __init__(self, under: Tree, texts: Mapping[str, str]) -> None:
         self.under: Tree = under.under if isinstance(under, PatchedTree) else under
         self.texts: dict[str, str] = {**under.texts, **texts} if isinstance(under, PatchedTree) else {**texts}
-        ids = {path: digest("patched", text) for path, text in self.texts.items()}
+        ids = {path: _blob_id(text.encode()) for path, text in self.texts.items()}
         self.files = dict(sorted({**self.under.files, **ids}.items()))
 
     def read(self, path: str) -> bytes:
         return self.texts[path].encode() if path in self.texts else self.under.read(path)
+
+
+def _blob_id(content: bytes) -> str:
+    """Git's, so that what is cached for a patched file serves again once it is committed."""
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def with_edits(tree: Tree, edits: Iterable[TextEdit]) -> PatchedTree:

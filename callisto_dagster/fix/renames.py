@@ -73,6 +73,7 @@ def _renamed_columns(
 ) -> dict[Path, str]:
     after = pair.head.relation
     names = _by_value(before, after) | (_by_position(before, after) if _is_declared(pair, change) else {})
+    names |= _by_statement(before, pair)
     has_unexplained = any(name not in names for name in pair.diff.removed) and pair.diff.added
     if has_unexplained and (alone := _with_only_its_own_edit(pair, analysis)):
         names = {old: new for old, new in _by_value(before, alone).items() if new in by_name(after)} | names
@@ -120,6 +121,20 @@ def _by_value(before: Relation, after: Relation) -> dict[str, str]:
     ]:
         found = {old: new for old, new in found.items() if old not in doubtful}
     return found
+
+
+def _by_statement(before: Relation, pair: TablePair) -> dict[str, str]:
+    """What the change's own RENAME COLUMN statements come to, whatever else they do to the values."""
+    at_base = {output.unit.id for output in pair.base.outputs}
+    units = dict.fromkeys(one.unit for one in pair.head.outputs if one.unit.differs and one.unit.id not in at_base)
+    first_names: dict[str, str] = {}
+    for unit in units:
+        for old, new in unit.renamed_columns(pair.table) if isinstance(unit, ScriptUnit) else ():
+            first_names[new] = first_names.pop(old, old)
+    after = pair.head.relation
+    found = {old: new for new, old in first_names.items() if old != new and before.column(old) and after.column(new)}
+    # A new column may take the old name, and its readers are then meant to get that one.
+    return {old: new for old, new in found.items() if old not in by_name(after) or old in found.values()}
 
 
 def _by_position(before: Relation, after: Relation) -> dict[str, str]:

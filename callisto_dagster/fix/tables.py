@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from callisto_dagster.fix.formats.dbt_projects import Projects
+from callisto_dagster.fix.formats.dbt_yaml import PropertyFile
 from callisto_dagster.fix.mentions import Mention, code_of, ref_mentions, written_mentions
 from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.readers import Goal, Reader, head_table, reached_readers
 from callisto_dagster.fix.renames import Renames
 from callisto_dagster.fix.text import blank, blank_comments, keyword, word_pattern
 from callisto_dagster.impact import Analysis
+from callisto_dagster.impact.propagate.writer_index import HEAD
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.readers.codebase import Codebase
@@ -40,17 +42,16 @@ class TableMending:
         readers = reached_readers(analysis) if renames.tables else []
         found = (_Edited(one, frozenset(self._in_reader(one))) for one in readers if self._may_edit(one))
         self._readers = [one for one in found if one.edits]
-        self._calls = {edit for old, new in renames.definitions for edit in self._renamed_calls(old, new)}
+        self._declared = {edit for old, new in renames.definitions for edit in self._renamed_calls(old, new)}
+        self._declared.update(self._repointed_sources())
 
     @property
     def edits(self) -> set[TextEdit]:
-        return self._calls.union(*(one.edits for one in self._readers))
+        return self._declared.union(*(one.edits for one in self._readers))
 
-    def prove(self, patched: Codebase) -> bool:
+    def prove(self, patched: Codebase) -> None:
         """Drops the edits after which a reader gives something else, as when a CTE has the new name."""
-        proved = [one for one in self._readers if self._is_proved(one.reader, patched)]
-        is_sound, self._readers = len(proved) == len(self._readers), proved
-        return is_sound
+        self._readers = [one for one in self._readers if self._is_proved(one.reader, patched)]
 
     def _is_proved(self, reader: Reader, patched: Codebase) -> bool:
         def tables(key: str) -> Relation | None:
@@ -83,6 +84,14 @@ class TableMending:
                 for mention in written_mentions(code, last_part(names[0])):
                     if mention.may_mean(old, reader):
                         yield from _renamed(file, mention, *names)
+
+    def _repointed_sources(self) -> Iterator[TextEdit]:
+        """For dbt's sources on a table that a script, a migration or another project renames."""
+        for old, new in self._renames.tables.items():
+            for source in self._analysis.index.repository.sources(HEAD, old):
+                *_, group, name = ["", "", *(source.unique_id or "").split(".")]
+                file = PropertyFile(self._change.head.tree, source.file, {}, {}, source.dialect)
+                yield from file.repointed(group, name, split_name(self._names.name(new))[-1][0])
 
     def _renamed_calls(self, old: Definition, new: Definition) -> Iterator[TextEdit]:
         tree = self._change.head.tree

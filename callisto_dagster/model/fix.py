@@ -41,7 +41,7 @@ class Fix(Struct, frozen=True, kw_only=True):
     renames: tuple[Rename, ...] = ()
     # If anything is left: how to keep each old name beside the new one, a sentence each.
     alternatives: tuple[str, ...] = ()
-    # What deploying the head with the patch needs, such as a full refresh.
+    # What to know before applying it, such as a full refresh that deployment needs.
     warnings: tuple[str, ...] = ()
     # In a report, the patch is left out if it is very long, or shows a credential or an e-mail address.
     is_withheld: bool = False

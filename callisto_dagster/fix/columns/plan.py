@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from callisto_dagster.fix.columns.proposals import MarkedFiles, Proposal, ReaderMending, RenamedTable
 from callisto_dagster.fix.patch import TextEdit
@@ -135,14 +136,23 @@ class ColumnPlanner:
                 self._change.head,
                 self._marked,
             )
-            # The names of a table that keeps its rows, or has a contract, must not change under it.
-            definition = reader.definition
-            keeps_names = bool(
-                definition.incremental or definition.contract or definition.kind == "migration"
-            )
-            proposals = mending.proposals(keeps_names)
+            proposals = mending.proposals(self._keeps_names(reader))
             self._attempts[key] = Attempt(mending, proposals, next(proposals, None))
         return self._attempts[key]
+
+    def _keeps_names(self, reader: Reader) -> bool:
+        """Whether its table has earlier rows, a contract, or a reader that no patch can reach."""
+        definition = reader.definition
+        is_bound = definition.incremental or definition.contract or definition.kind == "migration"
+        return bool(is_bound) or not self._read_from_outside.isdisjoint(reader.writes)
+
+    @cached_property
+    def _read_from_outside(self) -> set[str]:
+        faults = (found for pair in self._analysis.propagation.pairs.values() for found in pair.faults)
+        outside = (
+            output for output, _ in faults if not isinstance(output.unit, DefinedUnit) or not output.unit.file
+        )
+        return {table for output in outside for table in output.reads}
 
     def _renamed(self, table: str, reader: Reader, plan: ColumnPlan) -> RenamedTable:
         propagation, renames = self._analysis.propagation, plan.renames[table]

@@ -76,6 +76,19 @@ class PropertyFile:
             for model in _items(root, "semantic_models"):
                 yield from self._semantic(model, self._of_call(_text(model, "model")))
 
+    def repointed(self, source: str, name: str, table: str) -> Iterator[TextEdit]:
+        """A source keeps its name, and gets that of its renamed table as its `identifier`."""
+        sources = (
+            one for root in self._roots for one in _items(root, "sources") if _text(one, "name") == source
+        )
+        for entry in (
+            entry for one in sources for entry in _items(one, "tables") if _text(entry, "name") == name
+        ):
+            if isinstance(identifier := _get(entry, "identifier"), yaml.ScalarNode):
+                yield from self._whole(identifier, table.upper() if identifier.value.isupper() else table)
+            else:
+                yield from self._added(entry, "identifier", _plain(table))
+
     def _folder(self, node: yaml.Node | None) -> Iterator[TextEdit]:
         """In dbt_project.yml, a model's settings stand under its name."""
         for key, value in _pairs(node):

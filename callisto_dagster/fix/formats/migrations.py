@@ -24,6 +24,7 @@ _VERSION = re.compile(
     r"(?P<before>(?:.*/)?[VBvb]?(?:\d+[._-])*?)(?P<last>\d+)(?P<joint>__|[_-](?!\d))[^/]*?(?P<end>(?:\.up)?\.sql|/.*)"
 )
 _UP_AND_DOWN = re.compile(r"(?im)^--\s*(?:migrate:|\+goose |\+migrate )(?:up|down)\b")
+_REPLACE_ANY_VIEW = ("snowflake", "bigquery", "databricks")
 _TITLE = "mend_readers_of_renames"
 
 
@@ -47,6 +48,7 @@ class NewMigrations:
             path = next_name(latest.get(after, after))
             text = _statement_at(exact_text(self._head.tree, definition.file), line, word, definition.dialect)
             if path and text and path not in self._head.tree.files:
+                text = newline_of(text).join([text, *self._resumption(word)])
                 latest[after] = path
                 self._copies.append(_Copy(path, text, after))
 
@@ -67,12 +69,24 @@ class NewMigrations:
                 texts[own[0].path] = (newline * 2).join(filter(None, [up, *mended, down])) + newline
         return PatchedTree(tree.under, texts)
 
+    def _resumption(self, name: str) -> list[str]:
+        """Snowflake suspends a task or an alert that is replaced. This starts it again, if it was running."""
+        switch = re.compile(
+            rf"(?i)\balter\s+(?:task|alert)\s[^;]*?{word_pattern(name)}\"?\s+(resume|suspend)\b"
+        )
+        migrations = sorted(self._migrations, key=lambda one: one.sequence or 0)
+        texts = (blank_comments(exact_text(self._head.tree, one.file)) for one in migrations)
+        last = [found for text in texts for found in switch.finditer(text)][-1:]
+        return [f"{found[0]};" for found in last if found[1].lower() == "resume"]
+
+    @property
+    def _migrations(self) -> list[Definition]:
+        found = self._head.definitions.values()
+        return [one for one in found if one.sequence is not None and one.file.endswith(".sql")]
+
     def _last_beside(self, definition: Definition) -> str:
         folder = re.split(r"/[VBvb]?\d", f"/{definition.file}")[0]
-        found = (one for one in self._head.definitions.values() if one.sequence is not None)
-        beside = [
-            one for one in found if f"/{one.file}".startswith(f"{folder}/") and one.file.endswith(".sql")
-        ]
+        beside = [one for one in self._migrations if f"/{one.file}".startswith(f"{folder}/")]
         return max(beside, key=lambda one: one.sequence or 0, default=definition).file
 
 
@@ -112,7 +126,8 @@ def _statement_at(text: str, line: int, name: str, dialect: str) -> str:
         if _USE.match(code, start):
             settings.append(text[start:end] + ";")
         create = _CREATE.match(code, start)
-        if create and line_at(text, start) <= line <= line_at(text, end):
+        is_replaceable = create and (dialect in _REPLACE_ANY_VIEW or "materialized" not in create[0].lower())
+        if create and is_replaceable and line_at(text, start) <= line <= line_at(text, end):
             rest = slice(create.end(), end)
             if re.match(rf"(?:\{{\{{.*?\}}\}}|\S)*?{word_pattern(name)}", code[rest]):
                 statement = _replacing(text[rest], code[rest], create["kind"], dialect)

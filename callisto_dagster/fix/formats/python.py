@@ -15,9 +15,9 @@ _COMMENT_OR_STRING = re.compile(
 _MAGIC = "# MAGIC"
 _NAMES_A_TABLE = re.compile(r"\.(?:ref|source|table)\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")
 _TAKES_A_TABLE = re.compile(r"(?i)(?:table\w*\s*[(=]|insertInto\()\s*$")
-_SPARK = ("table", "ref", "source", "read", "read_stream")
-_PANDAS = ("read_sql", "read_sql_query", "read_sql_table", "read_gbq")
-_POLARS = ("read_database", "read_database_uri")
+_SPARK_READS = ("table", "ref", "source", "read", "read_stream", "load", "parquet")
+_PANDAS_READ = re.compile(r"(?:pd|pandas)\.read_\w+|(?:.*\.)?read_(?:sql\w*|gbq)")
+_POLARS_READ = re.compile(r"(?:pl|polars)\.(?:read|scan)_\w+|(?:.*\.)?read_database\w*")
 
 
 def only_strings(text: str) -> str:
@@ -48,9 +48,8 @@ def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]
         if found[0].startswith(_MAGIC):
             yield from sql_sites(file, found[0][len(_MAGIC) :], words, found.start() + len(_MAGIC))
         elif found["quote"] and not _NAMES_A_TABLE.search(text, max(found.start() - 80, 0), found.start()):
-            content = found["text"]
-            if "f" in (found["prefix"] or "").lower():
-                content = re.sub(r"\{[^{}]*\}", lambda code: "?" * len(code[0]), content)
+            # Braces and `%(name)s` name the program's own values.
+            content = re.sub(r"\{[^{}]*\}|%\(\w+\)", lambda code: "?" * len(code[0]), found["text"])
             yield from string_sites(file, content, words, found.start("text"), found["quote"])
 
 
@@ -71,7 +70,7 @@ def renamed_after_reading(file: str, text: str, table: str, names: Sequence[NewN
     lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", source)
     renames = dict(_as_written(name, text) for name in names)
     for call in (node for node in nodes if isinstance(node, ast.Call)):
-        method = _renaming(ast.unparse(call.func).rpartition(".")[2], renames)
+        method = _renaming(ast.unparse(call.func), renames)
         if method and _names(call, table, values) and call.end_lineno:
             column = len(lines[call.end_lineno - 1].encode()[: call.end_col_offset].decode())
             end = len(text) - len(source) + sum(map(len, lines[: call.end_lineno - 1])) + column
@@ -98,11 +97,13 @@ def _renaming(function: str, renames: dict[str, str]) -> str:
     """The call that renames the columns of what this function reads. Empty if it reads no table."""
     pairs = [(_literal(new), _literal(old)) for new, old in renames.items()]
     mapping = "{" + ", ".join(f"{new}: {old}" for new, old in pairs) + "}"
-    if function in _PANDAS:
+    if _PANDAS_READ.fullmatch(function):
         return f".rename(columns={mapping})"
-    if function in _POLARS:
+    if _POLARS_READ.fullmatch(function):
         return f".rename({mapping})"
-    return "".join(f".withColumnRenamed({new}, {old})" for new, old in pairs) if function in _SPARK else ""
+    if function.rpartition(".")[2] in _SPARK_READS:
+        return "".join(f".withColumnRenamed({new}, {old})" for new, old in pairs)
+    return ""
 
 
 def _literal(name: str) -> str:

@@ -131,6 +131,11 @@ class ScriptUnit(DefinedUnit):
         renames = (one for one in writes if one.kind == "rename" and self._key_of(one.name) == table)
         return [self._key_of(one.other) for one in renames if one.other]
 
+    def renamed_columns(self, table: str) -> list[tuple[str, str]]:
+        """What its ALTER statements rename in the table, in order and with the old name first."""
+        writes = (write for found in self._statements for write in found.schemaless.writes)
+        return [pair for write in writes if self._key_of(write.name) == table for pair in write.renamed]
+
     def views(self) -> list["MigrationView"]:
         """Its views, streams and the like, which go on reading tables after it has run."""
         applied = (

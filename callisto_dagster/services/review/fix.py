@@ -5,7 +5,7 @@ import re
 
 from msgspec.structs import replace
 
-from callisto_dagster.fix.left import still_failing
+from callisto_dagster.fix.left import still_failing, without_patch
 from callisto_dagster.fix.mend import Mended, mend
 from callisto_dagster.fix.patch import diff, exact_text
 from callisto_dagster.impact import Analysis, RepositoryContext, analyse
@@ -30,7 +30,7 @@ def whole_fix(
 ) -> Fix:
     """With no rename there is no patch, and all that fails is left."""
     mended = _on_own_head(reader, sides, change, analysis, context)
-    return mended.fix if mended else Fix(left=tuple(still_failing(analysis.report)))
+    return mended.fix if mended else without_patch(analysis.report)
 
 
 def shown_fix(

@@ -1,0 +1,93 @@
+"""The renames among the cases that reviews are tested on: the patch applies, and then nothing fails.
+
+For all files of cases: `python -m callisto_dagster_tests.fix.test_reviewed_renames [FILE.toml...]`.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster_tests.fix import oracle
+from callisto_dagster_tests.fix.patches import applied, failures, head_of, report_for
+from callisto_dagster_tests.impact.pull_request_cases import BROAD, DEEP, load_cases
+from callisto_dagster_tests.impact.test_shop import BASE, SCENARIOS, SHOP, edits_of
+
+# Their names do not all say so, but these rename a column and nothing else.
+RENAMES = (
+    "column-under-a-measure-renamed", "measure-renamed-under-a-dashboard", "metric-loses-its-column",
+    "workbook-calculation-loses-a-column", "spark-output-renamed", "spark-input-renamed",
+    "pandas-reader-loses-a-column", "polars-reader-loses-a-column", "python-model-loses-a-column",
+    "python-model-renames-its-output", "snapshot-loses-its-checked-column", "loop-over-a-query-loses-a-column",
+    "sqlmesh-column-renamed", "alembic-renames-a-column", "table_named_by_folder", "struct_field",
+    "column-renamed-behind-a-stream", "table-function-renames-its-output", "semantic-view-loses-a-column",
+    "javascript-procedure-loses-a-column", "alert-loses-a-column", "object-key-renamed",
+)  # fmt: skip
+
+
+def mended(workspace, base, head, dialect=None):
+    """The report on the change, and what fails once its patch is applied."""
+    report = report_for(workspace, base, head, dialect)
+    files = applied(head, report.fix.patch)
+    return report, files, failures(report_for(workspace, base, files, dialect) if files != head else report)
+
+
+@pytest.mark.parametrize("case", [one for one in load_cases(BROAD) if one.id.partition(": ")[2] in RENAMES])
+def test_a_pull_request_that_renames_is_mended(workspace, case):
+    report, _, failing = mended(workspace, case["files"], head_of(case))
+    assert report.fix.patch and (failing, report.fix.left) == (set(), ())
+
+
+def rows_of(files):
+    """Builds the shop's models, each as soon as its tables are there."""
+    database = duckdb.connect(config={"threads": 1})
+    database.execute("attach ':memory:' as analytics;" + (SHOP / "raw.sql").read_text())
+    waiting = list(files.values())
+    for sql in waiting:
+        try:
+            database.execute(sql)
+        except duckdb.CatalogException:
+            assert len(waiting) < 500
+            waiting.append(sql)
+    names = database.execute("select database || '.' || schema || '.' || name from (show all tables)").fetchall()
+    return {name: Counter(database.execute(f"from {name}").fetchall()) for (name,) in names}
+
+
+@pytest.fixture(scope="module")
+def shop_rows():
+    return rows_of(BASE)
+
+
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name.startswith("rename")])
+def test_a_rename_in_the_shop_leaves_the_same_data(workspace, shop_rows, scenario):
+    report, files, failing = mended(workspace, BASE, BASE | edits_of(scenario), "duckdb")
+    assert bool(report.fix.patch) == (report.verdict == "breaks")
+    assert (failing, report.fix.left) == (set(), ())
+    assert rows_of(files) == shop_rows
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_generated_renames_leave_the_same_data(workspace, seed):
+    score = Counter()
+    assert oracle.check(workspace, seed, score) == []
+    assert score["renames"] == oracle.RENAMES_PER_ESTATE
+
+
+if __name__ == "__main__":
+    total = Counter()
+    with tempfile.TemporaryDirectory() as home:
+        for one in load_cases([Path(name) for name in sys.argv[1:]] or [*BROAD, *DEEP]):
+            (case,) = one.values
+            if case["verdict"] == "safe":
+                continue
+            report = report_for(open_workspace(home=home), case["files"], head_of(case))
+            if report.fix.renames and (report.fix.patch or failures(report)):
+                *_, failing = mended(open_workspace(home=home), case["files"], head_of(case))
+                total.update(renames=1, mended=not failing)
+                for left in report.fix.left:
+                    print(f"{one.id}: {left.file}: {left.reason}", flush=True)
+    print(f"After {total['mended']} of {total['renames']} patches, nothing fails")
