@@ -27,7 +27,7 @@ def added_lines(patch):
     return [line[1:].strip() for line in lines if line[1:].strip()]
 
 
-@pytest.mark.parametrize("case", load_cases())
+@pytest.mark.parametrize("case", list(load_cases()))
 def test_a_rename_is_mended_by_these_lines(workspace, case):
     fix = report_for(workspace, case["files"], head_of(case), case.get("dialect")).fix
     assert added_lines(fix.patch) == case["adds"].splitlines()

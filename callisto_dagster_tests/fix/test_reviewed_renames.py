@@ -3,6 +3,7 @@
 For all files of cases: `python -m callisto_dagster_tests.fix.test_reviewed_renames [FILE.toml...]`.
 """
 
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -11,6 +12,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.fix import oracle
 from callisto_dagster_tests.fix.patches import applied, failures, head_of, report_for
@@ -46,6 +48,8 @@ def rows_of(files):
     """Builds the shop's models, each as soon as its tables are there."""
     database = duckdb.connect(config={"threads": 1})
     database.execute("attach ':memory:' as analytics;" + (SHOP / "raw.sql").read_text())
+    for schema in set(re.findall(r"table (analytics\.\w+)\.", "".join(files.values()))):
+        database.execute(f"create schema if not exists {schema}")
     waiting = list(files.values())
     for sql in waiting:
         try:
@@ -58,13 +62,20 @@ def rows_of(files):
 
 
 @pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    workspace = open_workspace(home=tmp_path_factory.mktemp("shop"))
+    ingest(workspace, [SHOP / "events.jsonl"])
+    return workspace
+
+
+@pytest.fixture(scope="module")
 def shop_rows():
     return rows_of(BASE)
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name.startswith("rename")])
-def test_a_rename_in_the_shop_leaves_the_same_data(workspace, shop_rows, scenario):
-    report, files, failing = mended(workspace, BASE, BASE | edits_of(scenario), "duckdb")
+def test_a_rename_in_the_shop_leaves_the_same_data(shop, shop_rows, scenario):
+    report, files, failing = mended(shop, BASE, BASE | edits_of(scenario))
     assert bool(report.fix.patch) == (report.verdict == "breaks")
     assert (failing, report.fix.left) == (set(), ())
     assert rows_of(files) == shop_rows
