@@ -129,7 +129,7 @@ def _around(code: str, word: re.Match[str]) -> Mention:
 
 def ref_mentions(code: str, name: str) -> Iterator[Mention]:
     """The tags that hold nothing but a `ref` or a `source` whose last name is this one."""
-    call = rf"(?:ref|source)\s*\((?:[^()]*?,)?\s*['\"]({re.escape(name)})['\"][^()'\"]*\)"
+    call = rf"(?:ref|source)\s*\((?:[^()]*?[,:])?\s*['\"]({re.escape(name)})['\"][^()'\"]*\)"
     for found in re.finditer(rf"(?i)\{{\{{-?\s*{call}\s*-?\}}\}}|\$\{{\s*{call}\s*\}}", code):
         yield Mention(code, *found.span(), found.span(found.lastindex or 0))
 

@@ -74,6 +74,10 @@ class Reader:
         for output in (o for table in self.writes for o in analysis.propagation.head.state(table).outputs):
             if output.unit in units:
                 self.tables.update(output.reads)
+        if self.definition.subject and not self.definition.unique_id:
+            # An audit gets its arguments from its model's file.
+            tested = analysis.propagation.head.state(self.key_of(self.definition.subject))
+            self.files.update(output.unit.file for output in tested.outputs if output.unit.file)
         if self.definition.consumer and (sql := self._code.rendering(self.definition).consumer):
             self.files.update(one.file for one in (*sql.shared, *sql.fields))
 

@@ -126,13 +126,19 @@ def _by_value(before: Relation, after: Relation) -> dict[str, str]:
 def _by_statement(before: Relation, pair: TablePair) -> dict[str, str]:
     """What the change's own RENAME COLUMN statements come to, whatever else they do to the values."""
     at_base = {output.unit.id for output in pair.base.outputs}
-    units = dict.fromkeys(one.unit for one in pair.head.outputs if one.unit.differs and one.unit.id not in at_base)
+    units = dict.fromkeys(
+        one.unit for one in pair.head.outputs if one.unit.differs and one.unit.id not in at_base
+    )
     first_names: dict[str, str] = {}
     for unit in units:
         for old, new in unit.renamed_columns(pair.table) if isinstance(unit, ScriptUnit) else ():
             first_names[new] = first_names.pop(old, old)
     after = pair.head.relation
-    found = {old: new for new, old in first_names.items() if old != new and before.column(old) and after.column(new)}
+    found = {
+        old: new
+        for new, old in first_names.items()
+        if old != new and before.column(old) and after.column(new)
+    }
     # A new column may take the old name, and its readers are then meant to get that one.
     return {old: new for old, new in found.items() if old not in by_name(after) or old in found.values()}
 
@@ -158,13 +164,8 @@ def _is_declared(pair: TablePair, change: Change) -> bool:
             exact_text(side.tree, seed.definition.file).splitlines() for side in (change.base, change.head)
         )
         return bool(before) and set(before[1:2]) <= set(after)
-    return all(
-        isinstance(one.unit, ScriptUnit)
-        and one.unit.sequence is None
-        and (one.kinds == {"object"} or (one.kinds == {"table"} and not one.reads))
-        and not any(column.expression for column in one.relation.columns if one.kinds == {"table"})
-        for one in edited
-    )
+    scripts = [one.unit for one in edited if isinstance(one.unit, ScriptUnit) and one.unit.sequence is None]
+    return any(unit.declares(pair.table) for unit in scripts)
 
 
 def _renamed_fields(old: Column, new: Column) -> Iterator[tuple[Path, str]]:

@@ -88,7 +88,9 @@ class TableMending:
     def _repointed_sources(self) -> Iterator[TextEdit]:
         """For dbt's sources on a table that a script, a migration or another project renames."""
         for old, new in self._renames.tables.items():
-            for source in self._analysis.index.repository.sources(HEAD, old):
+            # Only a whole source can move to another schema.
+            is_renamed = last_part(old) != last_part(new)
+            for source in self._analysis.index.repository.sources(HEAD, old) if is_renamed else ():
                 *_, group, name = ["", "", *(source.unique_id or "").split(".")]
                 file = PropertyFile(self._change.head.tree, source.file, {}, {}, source.dialect)
                 yield from file.repointed(group, name, split_name(self._names.name(new))[-1][0])

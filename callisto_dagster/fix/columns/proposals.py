@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from functools import cached_property
+from itertools import islice, product
 
 from msgspec.structs import replace
 
@@ -22,6 +23,9 @@ from callisto_dagster.model.code import Rendering
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.sql import Column, Relation
+
+# Each way to rename a DataFrame's columns that is tried costs one more reading of the files.
+_MOST_WAYS = 5
 
 
 class MarkedFiles:
@@ -212,14 +216,21 @@ class ReaderMending:
     def _at_reads(self) -> Iterator[frozenset[TextEdit]]:
         file = self.reader.file
         in_program = {".py": renamed_after_reading, ".ipynb": renamed_in_cells}.get(file[file.rfind(".") :])
-        by_method: set[TextEdit] = set()
         in_sql: set[TextEdit] = set()
+        by_method: list[list[list[TextEdit]]] = []
         for key, table in self.renamed.items():
             names = [name for path, name in table.renames.items() if len(path) == 1]
             if names and key not in self.reader.writes:
                 in_sql.update(
                     with_old_names_at_reads(self.reader, self._text, table.relation, table.words, names)
                 )
-                for word in table.words:
-                    by_method.update(in_program(file, self._text, word, names) if in_program else ())
-        yield from map(frozenset, (by_method, in_sql))
+                ways = [
+                    way
+                    for word in sorted(table.words)
+                    if in_program
+                    for way in in_program(file, self._text, word, names)
+                ]
+                by_method += [ways] if ways else []
+        for combined in islice(product(*by_method), _MOST_WAYS):
+            yield frozenset(edit for way in combined for edit in way)
+        yield frozenset(in_sql)

@@ -17,7 +17,7 @@ from callisto_dagster.readers.scripts.migrations import forward_part
 _QUOTED = re.compile(r"(\$\w*\$).*?\1|'(?:[^'\\]|\\.)*+'", re.DOTALL)
 _CREATE = re.compile(
     r"(?i)create\s+(?:or\s+(?:replace|alter)\s+)?(?P<kind>(?:\w+\s+){0,3}?"
-    r"(?:view|function|procedure|proc|task|alert|dynamic\s+table)\s+)(?:if\s+not\s+exists\s+)?"
+    r"(?:view|function|procedure|proc|task|alert|dynamic\s+table|search\s+service)\s+)(?:if\s+not\s+exists\s+)?"
 )
 _USE = re.compile(r"(?i)use\s|set\s+search_path\b")
 _VERSION = re.compile(
@@ -156,12 +156,17 @@ def _replacing(rest: str, code: str, kind: str, dialect: str) -> str:
     """`rest` is the statement from the object's name on, and `code` the same without comments and strings."""
     spell = str.upper if kind.isupper() else str.lower
     verb = "create or alter" if dialect in ("tsql", "fabric") else "create or replace"
-    # Without this, Snowflake takes the grants off the object that is replaced.
-    place = re.search(r"(?i)\s+returns\b" if re.search("(?i)func|proc", kind) else r"(?i)\s+as\b", code)
-    if (
-        dialect == "snowflake"
-        and place
-        and not re.search(r"(?i)\bcopy\s+grants\b|^(?:task|alert)", kind + code)
-    ):
-        rest = f"{rest[: place.start()]} {spell('copy grants')}{rest[place.start() :]}"
+    if dialect == "snowflake" and (place := _place_for_grants(kind.lower(), code)):
+        rest = f"{rest[:place]} {spell('copy grants')}{rest[place:]}"
     return f"{spell(verb)} {kind}{rest}"
+
+
+def _place_for_grants(kind: str, code: str) -> int | None:
+    """Where COPY GRANTS goes. Without it, Snowflake takes the grants off the object that is replaced."""
+    if re.search(r"(?i)\bcopy\s+grants\b", code) or re.search("task|alert|service", kind):
+        return None
+    if "semantic" in kind:
+        return len(code.rstrip())
+    following = re.finditer(r"(?i)\s+returns\b" if re.search("func|proc", kind) else r"(?i)\s+as\b", code)
+    starts = (found.start() for found in following)
+    return next((at for at in starts if code.count("(", 0, at) == code.count(")", 0, at)), None)

@@ -57,9 +57,11 @@ def notebook_sites(file: str, text: str, words: Collection[str]) -> Iterator[Sit
             )
 
 
-def renamed_in_cells(file: str, text: str, table: str, names: Sequence[NewName]) -> Iterator[TextEdit]:
-    """See `renamed_after_reading`."""
+def renamed_in_cells(file: str, text: str, table: str, names: Sequence[NewName]) -> list[list[TextEdit]]:
+    """The best way of `renamed_after_reading`, in each cell."""
+    edits = []
     for cell in _code_cells(text):
-        for edit in renamed_after_reading(file, cell.code, table, names):
+        for edit in next(iter(renamed_after_reading(file, cell.code, table, names)), []):
             end = cell.spans[edit.start - 1][1]
-            yield TextEdit(file, end, end, json.dumps(edit.text, ensure_ascii=False)[1:-1])
+            edits.append(TextEdit(file, end, end, json.dumps(edit.text, ensure_ascii=False)[1:-1]))
+    return [edits]

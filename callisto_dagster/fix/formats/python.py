@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from callisto_dagster.fix.columns.sites import Site, sql_sites, string_sites
-from callisto_dagster.fix.patch import TextEdit
+from callisto_dagster.fix.patch import TextEdit, newline_of
 from callisto_dagster.fix.text import NewName, bare, blank, word_pattern
 
 _COMMENT_OR_STRING = re.compile(
@@ -15,6 +15,8 @@ _COMMENT_OR_STRING = re.compile(
 _MAGIC = "# MAGIC"
 _NAMES_A_TABLE = re.compile(r"\.(?:ref|source|table)\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")
 _TAKES_A_TABLE = re.compile(r"(?i)(?:table\w*\s*[(=]|insertInto\()\s*$")
+_LIBRARIES = ("spark", "snowpark", "pandas", "polars")
+_MOST_CALLS = 2
 _SPARK_READS = ("table", "ref", "source", "read", "read_stream", "load", "parquet")
 _PANDAS_READ = re.compile(r"(?:pd|pandas)\.read_\w+|(?:.*\.)?read_(?:sql\w*|gbq)")
 _POLARS_READ = re.compile(r"(?:pl|polars)\.(?:read|scan)_\w+|(?:.*\.)?read_database\w*")
@@ -53,28 +55,46 @@ def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]
             yield from string_sites(file, content, words, found.start("text"), found["quote"])
 
 
-def renamed_after_reading(file: str, text: str, table: str, names: Sequence[NewName]) -> Iterator[TextEdit]:
-    """Gives each DataFrame that is read from the table the old names, right where it is read."""
-    source = text.removeprefix("\ufeff")
+def renamed_after_reading(file: str, text: str, table: str, names: Sequence[NewName]) -> list[list[TextEdit]]:
+    """The ways to give the DataFrame of a table its old names, right where the file gets it. Best first."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        nodes = list(ast.walk(ast.parse(text.removeprefix("\ufeff"))))
     except (SyntaxError, ValueError, RecursionError):
-        return
-    values = {
-        target.id: node.value
-        for node in nodes
-        if isinstance(node, ast.Assign)
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    }
-    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", source)
+        return []
     renames = dict(_as_written(name, text) for name in names)
-    for call in (node for node in nodes if isinstance(node, ast.Call)):
-        method = _renaming(ast.unparse(call.func), renames)
-        if method and _names(call, table, values) and call.end_lineno:
-            column = len(lines[call.end_lineno - 1].encode()[: call.end_col_offset].decode())
-            end = len(text) - len(source) + sum(map(len, lines[: call.end_lineno - 1])) + column
-            yield TextEdit(file, end, end, method)
+    assigned = (node for node in nodes if isinstance(node, ast.Assign))
+    values = {ast.unparse(target): node.value for node in assigned for target in node.targets}
+    calls = [node for node in nodes if isinstance(node, ast.Call) and _names(node, table, values)]
+
+    def after(call: ast.Call, library: str) -> TextEdit:
+        end = _offset(text, call.end_lineno or call.lineno, call.end_col_offset or 0)
+        return TextEdit(file, end, end, _renaming(library, renames))
+
+    ways = [[after(call, library) for call in calls if (library := _library_of(ast.unparse(call.func)))]]
+    # The file's own function may read it, or an asset may get it as an argument.
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    own = [call for call in calls if any(ast.unparse(call.func) == one.name for one in functions)]
+    takers = [one for one in functions if any(argument.arg == table for argument in one.args.args)]
+    for library in (name for name in _LIBRARIES if name in text):
+        ways += [[after(call, library)] for call in own[:_MOST_CALLS]]
+        statement = f"{table} = {table}{_renaming(library, renames)}"
+        ways.append([_as_first_statement(file, text, one, statement) for one in takers])
+    return [edits for edits in ways if edits]
+
+
+def _offset(text: str, line: int, byte: int) -> int:
+    """The position in the text of a place that `ast` gives."""
+    source = text.removeprefix("\ufeff")
+    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", source)
+    column = len(lines[line - 1].encode()[:byte].decode())
+    return len(text) - len(source) + sum(map(len, lines[: line - 1])) + column
+
+
+def _as_first_statement(file: str, text: str, function: ast.FunctionDef, statement: str) -> TextEdit:
+    first = function.body[-1] if len(function.body) == 1 else function.body[bool(ast.get_docstring(function))]
+    start, end = _offset(text, first.lineno, 0), _offset(text, first.lineno, first.col_offset)
+    indent = text[start:end]
+    return TextEdit(file, end, end, statement + (newline_of(text) + indent if indent.isspace() else "; "))
 
 
 def _as_written(name: NewName, text: str) -> tuple[str, str]:
@@ -93,17 +113,23 @@ def _names(call: ast.Call, table: str, values: dict[str, ast.expr]) -> bool:
     return any(re.search(word_pattern(table), string) for string in strings)
 
 
-def _renaming(function: str, renames: dict[str, str]) -> str:
-    """The call that renames the columns of what this function reads. Empty if it reads no table."""
+def _library_of(function: str) -> str:
+    """Empty for a function that reads no table."""
+    if _PANDAS_READ.fullmatch(function):
+        return "pandas"
+    if _POLARS_READ.fullmatch(function):
+        return "polars"
+    return "spark" if function.rpartition(".")[2] in _SPARK_READS and "." in function else ""
+
+
+def _renaming(library: str, renames: dict[str, str]) -> str:
     pairs = [(_literal(new), _literal(old)) for new, old in renames.items()]
     mapping = "{" + ", ".join(f"{new}: {old}" for new, old in pairs) + "}"
-    if _PANDAS_READ.fullmatch(function):
+    if library == "pandas":
         return f".rename(columns={mapping})"
-    if _POLARS_READ.fullmatch(function):
+    if library == "polars":
         return f".rename({mapping})"
-    if function.rpartition(".")[2] in _SPARK_READS:
-        return "".join(f".withColumnRenamed({new}, {old})" for new, old in pairs)
-    return ""
+    return "".join(f".withColumnRenamed({new}, {old})" for new, old in pairs)
 
 
 def _literal(name: str) -> str:

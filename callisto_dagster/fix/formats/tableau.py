@@ -11,7 +11,7 @@ SUFFIXES = (".twb", ".tds")
 
 _DATA_SOURCE = re.compile(r"<datasource\s[^>]*(?<!/)>.*?</datasource>", re.DOTALL)
 _CUSTOM_SQL = re.compile(r"<[\w.]*relation\s[^>]*type=.text.[^>]*>(?:<!\[CDATA\[)?([^<]*)")
-_TABLE = re.compile(r"<[\w.]*relation\s(?=[^>]*\btype=.(?:table|text).)[^>]*?\bname=.([^'\"]*)")
+_TABLE = re.compile(r"<[\w.]*relation\s(?=[^>]*\btype=.(table|text).)[^>]*?\bname=.([^'\"]*)")
 
 
 def tableau_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
@@ -28,7 +28,9 @@ def tableau_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site
 
 def _untied(file: str, text: str, source: re.Match[str], field: str) -> Iterator[Site]:
     """A field that nothing ties to a column reads that of its own name. A `map` ties it to another."""
-    tables = set(_TABLE.findall(source[0]))
+    relations = _TABLE.findall(source[0])
+    # Of a table and custom SQL, only the table can have a column that the file does not mention.
+    tables = {name for kind, name in relations if kind == "table"} or {name for _, name in relations}
     listed = text.find("<cols>", *source.span())
     end = listed + len("<cols>") if listed >= 0 else text.rfind("</connection>", *source.span())
     if len(tables) != 1 or end < 0:

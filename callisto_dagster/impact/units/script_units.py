@@ -131,6 +131,16 @@ class ScriptUnit(DefinedUnit):
         renames = (one for one in writes if one.kind == "rename" and self._key_of(one.name) == table)
         return [self._key_of(one.other) for one in renames if one.other]
 
+    def declares(self, table: str) -> bool:
+        """Whether it creates the table, or the table function, from a list of columns and not from a query."""
+        writes = (write for found in self._statements for write in found.schemaless.writes)
+        own = (write for write in writes if self._key_of(write.name) == table)
+        return any(
+            write.kind == "object"
+            or (write.kind == "table" and not write.reads and all(c.declared for c in write.relation.columns))
+            for write in own
+        )
+
     def renamed_columns(self, table: str) -> list[tuple[str, str]]:
         """What its ALTER statements rename in the table, in order and with the old name first."""
         writes = (write for found in self._statements for write in found.schemaless.writes)
