@@ -28,7 +28,7 @@ def renamed_tables(change: Change, analysis: Analysis) -> tuple[dict[str, str], 
     # A script that goes on filling a table does not keep it in being.
     lost = [one for one in pairs if one.diff.gone or analysis.index.stored(HEAD, one.table).gone]
     new = [one for one in pairs if one.is_new and not one.head.relation.gone]
-    found: dict[str, str] = {}
+    found = {old.table: to for old in lost for to in _renamed_by_statement(old, analysis)}
 
     def pair_by(is_successor: Callable[[TablePair, TablePair], bool]) -> set[str]:
         olds = [one for one in lost if one.table not in found]
@@ -39,9 +39,7 @@ def renamed_tables(change: Change, analysis: Analysis) -> tuple[dict[str, str], 
         found.update(matched)
         return set(matched)
 
-    if not (lost and new):
-        return {}, set()
-    for test in (_is_renamed_to, partial(_is_moved, change), _has_same_data, _is_declared_alike):
+    for test in (partial(_is_moved, change), _has_same_data, _is_declared_alike):
         pair_by(test)
     few = (len(lost) - len(found)) * (len(new) - len(found)) <= _MOST_COMPARED
     return found, pair_by(partial(_is_moved_and_edited, change, found)) if few else set()
@@ -59,9 +57,12 @@ def _creators(state: TableState) -> list[Output]:
     return [output for output in state.outputs if output.unit.differs and output.unit.creates(output.table)]
 
 
-def _is_renamed_to(old: TablePair, new: TablePair) -> bool:
-    units = (output.unit for output in new.head.outputs)
-    return any(isinstance(unit, ScriptUnit) and old.table in unit.old_names(new.table) for unit in units)
+def _renamed_by_statement(old: TablePair, analysis: Analysis) -> list[str]:
+    """The new name that RENAME TO gives it, unless that table goes as well."""
+    pairs = analysis.propagation.pairs
+    units = [output.unit for output in old.head.outputs if isinstance(output.unit, ScriptUnit)]
+    tables = (table for unit in units for table in unit.writes if old.table in unit.old_names(table))
+    return [table for table in tables if table in pairs and not pairs[table].head.relation.gone]
 
 
 def _files(old: TablePair, new: TablePair) -> tuple[str, str]:

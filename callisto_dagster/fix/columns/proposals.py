@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.fix.columns.old_names import with_old_names_at_reads
 from callisto_dagster.fix.columns.roles import MARKER, marker
-from callisto_dagster.fix.columns.search import Choice, MarkedSql, Search, untaken_branches
+from callisto_dagster.fix.columns.search import Choice, MarkedSql, Search, texts_of, untaken_branches
 from callisto_dagster.fix.columns.sites import Site, sql_sites
 from callisto_dagster.fix.formats import lookml, tableau
 from callisto_dagster.fix.formats.notebooks import notebook_sites, renamed_in_cells
@@ -116,6 +116,7 @@ class ReaderMending:
         files = filter(_is_lookml, marked.by_file) if _is_lookml(reader.file) else reader.files
         self._sites = {n: site for file in files for n, site in marked.by_file.get(file, {}).items()}
         self._nearest: Choice = {}
+        self._outcomes: dict[tuple[str, ...], Outcome] = {}
         self._text = exact_text(head.tree, reader.file)
         self.rendering = reader.render(head, self._new_tables)
         self.goal = self._goal(reader.render(head, self._old_tables), self.rendering)
@@ -127,7 +128,10 @@ class ReaderMending:
         return self.renamed[key].with_old_names if key in self.renamed else self._others(key)
 
     def _bind(self, rendering: Rendering) -> Outcome:
-        return self.reader.bind(rendering, self._new_tables)
+        texts = tuple(texts_of(rendering))
+        if texts not in self._outcomes:
+            self._outcomes[texts] = self.reader.bind(rendering, self._new_tables)
+        return self._outcomes[texts]
 
     def outcome_in(self, patched: Codebase) -> Outcome:
         return self._bind(self.reader.render(patched, self._new_tables))

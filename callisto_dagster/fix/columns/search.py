@@ -19,6 +19,7 @@ from callisto_dagster.model.code import ConsumerField, Rendering, TemplateBranch
 # For one rendering. Past it, the reader gets the old names back where it reads the table.
 MAX_TRIALS = 150
 _HOLE = re.compile(r'(?i)(using \(|["`\[]?)(qzx(\d+)x)(["`\])]?)')
+_NAMES_DO_NOT_COUNT = re.compile(r"(?i)\b(?:insert|union|except|intersect|(?:in|exists)\s*\(\s*select)\b")
 
 # The SQL to write at each site that changes, by the site's number.
 Choice = dict[int, str]
@@ -37,7 +38,8 @@ class MarkedSql:
         texts = [text for text in texts_of(rendering) if MARKER.search(text)]
         self.numbers = {int(number) for text in texts for number in MARKER.findall(text)}
         self.numbers &= set(range(len(sites)))
-        self.is_consumer = rendering.consumer is not None
+        # Other views may read a consumer's derived table, so its names count even if this one uses none.
+        self.may_need_no_alias = not rendering.consumer and any(map(_NAMES_DO_NOT_COUNT.search, texts))
         self.roles: dict[int, Role] = {}
         for text in reversed(texts):
             self.roles |= find_roles(text)
@@ -99,8 +101,7 @@ class Search:
             every = {n: found[0] for n in self._sites if (found := self._options(n, qualified=False))}
             choice = min(choice, self._improved(every | start), key=self.distance)
             choice = self._without_needless_edits(choice, guess | start)
-        # Other views may read a derived table, so its names count even if this one uses none of them.
-        return choice if self._sql.is_consumer else self._without_needless_aliases(choice)
+        return self._without_needless_aliases(choice) if self._sql.may_need_no_alias else choice
 
     def _improved(self, choice: Choice) -> Choice:
         """Changes one site at a time, for as long as that comes nearer."""
@@ -120,7 +121,6 @@ class Search:
         return choice
 
     def _without_needless_aliases(self, choice: Choice) -> Choice:
-        """No name counts in an INSERT's query, for one."""
         own = {n: self._sites[n].written for n in choice if n in self._sites}
         plain = choice | {
             n: choice[n][: -len(f" as {old}")] for n, old in own.items() if self._has_alias(n, choice)
