@@ -133,13 +133,15 @@ def main() -> None:
     parser.add_argument("repository", type=Path)
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--folder", default="", help="leave out the files that are not under it")
     parser.add_argument("--only", default="", help="a pattern for the renames to try")
     parser.add_argument("--show", action="store_true", help="print the lines that each patch changes")
     options = parser.parse_args()
     outcomes: Counter[str] = Counter()
     print("| Renamed | Files mended | Review and patch | Mended |\n|---|---|---|---|")
     with GitRepository(options.repository) as git, tempfile.TemporaryDirectory() as home:
-        base, workspace = git.tree("HEAD"), open_workspace(home=home)
+        whole, workspace = git.tree("HEAD"), open_workspace(home=home)
+        base = Head(whole, {path: None for path in whole.files if not path.startswith(options.folder)})
         for planted in (
             one for one in plant_renames(base, options.seed) if re.search(options.only, one.said)
         ):
