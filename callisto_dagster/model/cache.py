@@ -7,7 +7,8 @@ can plant a result for another. An exception is never kept, so raise one for a t
 """
 
 import hashlib
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -15,6 +16,10 @@ import msgspec
 Value = TypeVar("Value")
 
 _encode_key = msgspec.msgpack.Encoder(order="deterministic").encode
+# msgspec refuses a subclass of `str`, and `str.__str__` anything else.
+_encode_value = msgspec.json.Encoder(enc_hook=str.__str__).encode
+# What is shorter, such as the `str` of `token: str`, is found in any result by chance.
+_SHORTEST_CREDENTIAL = 5
 
 
 def cache_key(kind: str, *inputs: object) -> bytes:
@@ -44,6 +49,8 @@ class Cache:
     def __init__(self, storage: CacheStorage | None = None) -> None:
         self._storage = storage
         self._known: dict[bytes, Any] = {}
+        self._credentials: dict[str, list[str]] = {}  # by the text that holds them
+        self._is_storing = True
 
     def remember(self, key: bytes, type: type[Value], compute: Callable[[], Value]) -> Value:
         found = self.get(key, type)
@@ -60,30 +67,42 @@ class Cache:
                 return None
         return self._known.get(key)
 
-    def put(self, key: bytes, value: object, *, source: str = "") -> None:
+    def put(self, key: bytes, value: object, *sources: str) -> None:
         """A value that holds a credential is kept in memory only.
 
-        If the value holds pieces of a text, such as its words, pass that as `source`: in pieces, a
-        credential cannot be recognised.
+        If the value holds pieces of texts, such as their words, pass those as `sources`: out of its
+        context, a credential cannot be recognised.
         """
         self._known[key] = value
-        if not self._storage:
+        if not (self._storage and self._is_storing):
             return
         try:
-            content = msgspec.json.encode(value)
-        except (UnicodeEncodeError, RecursionError):
+            content = _encode_value(value)
+        except (TypeError, UnicodeEncodeError, RecursionError):
             return
-        if not _holds_credential(content, source):
+        if not self._holds_credential(content, sources):
             self._storage.put(key, content)
 
+    def stop_storing(self) -> None:
+        """For when a file could not be read: what is worked out from here on may rest on that."""
+        self._is_storing = False
 
-def _holds_credential(content: bytes, source: str) -> bool:
-    # Imported late, since each start of the sandbox imports this module.
-    from callisto_dagster.model.secrets import may_hold_secrets, scrub, scrub_json
+    def _holds_credential(self, content: bytes, sources: Iterable[str]) -> bool:
+        # Imported late, since each start of the sandbox imports this module.
+        from callisto_dagster.model.secrets import credentials_in, may_hold_secrets, scrub_json
 
-    if source and scrub(source) != source:
-        return True
-    if not may_hold_secrets(content.decode()):
-        return False
-    value = msgspec.json.decode(content)
-    return bool(scrub_json(value) != value)
+        text = content.decode()
+        for source in sources:
+            if source not in self._credentials:
+                self._credentials[source] = _as_in_json(credentials_in(source))
+            if (found := self._credentials[source]) and any(map(text.lower().__contains__, found)):
+                return True
+        if not may_hold_secrets(text):
+            return False
+        value = msgspec.json.decode(content)
+        return bool(scrub_json(value) != value)
+
+
+def _as_in_json(credentials: Iterable[str]) -> list[str]:
+    lines = (line.strip(" \t'\"$") for one in credentials for line in one.lower().splitlines())
+    return [json.dumps(line, ensure_ascii=False)[1:-1] for line in lines if len(line) >= _SHORTEST_CREDENTIAL]

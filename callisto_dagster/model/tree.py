@@ -3,6 +3,12 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+from callisto_dagster.model.errors import InputError
+
+
+class FileSizeError(InputError):
+    """A file is past the size limit. Unlike other failures to read it, that follows from its content."""
+
 
 class Tree(Protocol):
     @property
@@ -10,7 +16,7 @@ class Tree(Protocol):
         """Each regular file's path from the repository root, with an id that changes with its content."""
 
     def read(self, path: str) -> bytes:
-        """The file's content. Raises InputError when it is past the size limit."""
+        """The file's content. Raises InputError if it cannot be had."""
 
 
 def changed_paths(base: Tree, head: Tree) -> list[str]:

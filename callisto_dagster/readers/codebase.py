@@ -1,9 +1,8 @@
 """All the definitions of one tree, with indexes that find the relevant ones without rendering any."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from callisto_dagster.model.code import (
     SCRIPT_KINDS,
@@ -15,13 +14,13 @@ from callisto_dagster.model.code import (
     Skipped,
     Unreadable,
 )
-from callisto_dagster.model.objects import plain_name
-from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.item_index import ItemIndex
 from callisto_dagster.readers.owners import CodeOwners
-from callisto_dagster.readers.part import WORD, Item, Part, UnlistedItems, grouped
+from callisto_dagster.readers.part import WORD, Evaluated, Item, LaterPart, Part, UnlistedItems
 from callisto_dagster.readers.patterns import PathFilter
-from callisto_dagster.readers.sql_text import created_names
+from callisto_dagster.readers.sql_text import table_word
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.files import UnreadFiles
 
@@ -30,30 +29,58 @@ _WILDCARD = re.compile(r"([\w{}]*)`?\.`?(\w*)\*`")
 
 class Codebase:
     def __init__(
-        self, tree: Tree, parts: Sequence[Part], claims: Mapping[str, Part], options: ReadOptions
+        self,
+        tree: Tree,
+        parts: Sequence[Part],
+        claims: Mapping[str, Part],
+        options: ReadOptions,
+        base: "Codebase | None" = None,
     ) -> None:
         """`claims` maps each claimed path to the result of the reader that owns it."""
         self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
-        self._items = {item.definition.id: item for part in parts for item in part.items}
         self.code_owners = CodeOwners(tree)
         self.unlisted = next((part.unlisted for part in parts if part.unlisted), UnlistedItems())
-        # All but the unlisted ones, so all that differ between the two sides.
-        self.definitions: dict[str, Definition] = {id: item.definition for id, item in self._items.items()}
+        # All but the unlisted ones and those of parts not yet read, so all that differ between the sides.
+        self.definitions: dict[str, Definition] = {}
         self.exposures: list[Exposure] = [exposure for part in parts for exposure in part.exposures]
         # Files that should define or configure something and cannot be read, such as broken YAML.
         self.problems: list[Unreadable] = [problem for part in parts for problem in part.problems]
-        self.files: set[str] = {path for part in parts for path in part.files}
-        self.programs = {path: params for part in parts for path, params in part.programs.items()}
-        self.evaluated = {path: found for part in parts for path, found in part.evaluated.items()}
+        self.files: set[str] = set()
+        self.programs: dict[str, str] = {}
         self.table_folders = {folder for part in parts for folder in part.table_folders}
+        self._evaluated: dict[str, Evaluated] = {}
+        self._index = ItemIndex()
+        self._add(parts)
+        self._later: _LaterParts = base._later if base else _LaterParts()
+        self._later.sides.append(self)
+        self._later.waiting += [later for part in parts for later in part.later]
+
+    def _add(self, parts: Sequence[Part]) -> None:
+        taken_lines = {line for part in parts for line in part.taken_lines}
+        self._index.add((item for part in parts for item in part.items), taken_lines)
+        # A new dict, since a caller may be going through the old one.
+        self.definitions = {id: item.definition for id, item in self._index.by_id.items()}
+        for part in parts:
+            self.files |= part.files
+            self._evaluated |= part.evaluated
+            self.programs |= {path: self.programs.get(path, "") + own for path, own in part.programs.items()}
+
+    def read_all(self) -> None:
+        """Completes `definitions` with the parts that were left for later."""
+        self._later.read(lambda part: True)
 
     def definition(self, id: str) -> Definition | None:
         """A listed definition, or an unlisted one that a search has found."""
-        item = self._items.get(id) or self.unlisted.item(id)
+        item = self._index.by_id.get(id) or self.unlisted.item(id)
         return item.definition if item else None
 
     def _item(self, definition: Definition) -> Item:
-        return self.unlisted.item(definition.id) or self._items[definition.id]
+        return self.unlisted.item(definition.id) or self._index.by_id[definition.id]
+
+    def evaluated(self, path: str) -> Evaluated | None:
+        """How much of the file went into DataFrame jobs, if any did."""
+        self._later.read(lambda part: path in part.files)
+        return self._evaluated.get(path)
 
     def skipped(self, path: str) -> Iterator[Skipped]:
         """What the file holds that may shape data and that no definition covers."""
@@ -92,6 +119,7 @@ class Codebase:
             scripts,
             self.evaluated,
             remainders,
+            options.cache,
         )
 
     def is_table(self, name: str) -> bool:
@@ -100,13 +128,19 @@ class Codebase:
         Our schema for a dbt model may be a guess, so it is not compared for a name of several words.
         """
         *qualifiers, word = name.split(".")
-        known = self._table_names.get(word, ())
         schema = qualifiers[-1] if qualifiers and "_" not in word else ""
-        if known and (not schema or schema in known):
+        if self._is_listed(word, schema):
             return True
         if any(self.unlisted.builders(word, schema)) or any(self.unlisted.sources(word, schema)):
             return True
-        return bool(qualifiers or "_" in word) and self._options.is_known_table(name)
+        if (qualifiers or "_" in word) and self._options.is_known_table(name):
+            return True
+        self._later.read_naming(word)
+        return self._is_listed(word, schema)
+
+    def _is_listed(self, word: str, schema: str) -> bool:
+        known = self._index.schemas_with(word)
+        return schema in known if schema else bool(known)
 
     def text(self, definition: Definition) -> str:
         """The definition's unrendered SQL, or the part of it that may name tables."""
@@ -121,9 +155,17 @@ class Codebase:
 
         A script that names the relation is listed whether it reads or writes it.
         """
-        word = _table_word(relation)
-        found = dict.fromkeys((*self._declared_readers.get(word, ()), *self._mentions.get(word, ())))
-        return [self.definitions[id] for id in found]
+        word = table_word(relation)
+        if object_kind(relation) == "function":
+            self._later.read(lambda part: part.names.may_call(word))
+        else:
+            self._later.read_naming(word)
+        found = (*self._index.declared_readers(word), *self._index.holding(word))
+        return list({item.definition.id: item.definition for item in found}.values())
+
+    def scripts_with(self, keyword: str) -> list[Definition]:
+        """The scripts that hold `call` or `function`. No part with such a statement is left for later."""
+        return [one.definition for one in self._index.holding(keyword) if one.definition.kind in SCRIPT_KINDS]
 
     def builder(self, relation: str) -> Definition | None:
         """The listed model or seed whose target is exactly this relation, else its source."""
@@ -131,15 +173,14 @@ class Codebase:
 
     def writers(self, relation: str) -> list[Definition]:
         """The scripts and migrations that may create, fill or alter the relation; migrations in order."""
-        word = _table_word(relation)
-        named = self._named_after.get(word, ())
-        found = [
-            definition
-            for id in {*named, *self._mentions.get(word, ())}
-            if (definition := self.definitions[id]).kind in SCRIPT_KINDS
-            and (id in named or word in map(_table_word, self._items[id].written_names))
-        ]
-        return sorted(found, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))
+        word = table_word(relation)
+        if object_kind(relation) != "function":
+            self._later.read_naming(word)
+        naming = (item for item in self._index.holding(word) if item.definition.kind in SCRIPT_KINDS)
+        writing = (item for item in naming if word in map(table_word, item.written_names))
+        found = {item.definition.id: item.definition for item in (*self._index.named_after(word), *writing)}
+        scripts = (one for one in found.values() if one.kind in SCRIPT_KINDS)
+        return sorted(scripts, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))
 
     def owners(self, definition: Definition) -> tuple[str, ...]:
         """The owners that the definition declares, else those of its file in CODEOWNERS."""
@@ -147,24 +188,13 @@ class Codebase:
 
     def named_like(self, schema: str, start: str) -> set[str]:
         """The unqualified names that begin with `start`, among the tables that the tree may build."""
-        found = self._table_names.items()
-        words = {word for word, schemas in found if word.startswith(start) and (schema in schemas or start)}
+        self._later.read(lambda part: part.names.may_start(start))
+        starting = (word for word in self._index.table_words() if word.startswith(start))
+        words = {word for word in starting if self._is_listed(word, "" if start else schema)}
         for definition in self.unlisted.tables(start):
             *qualifiers, word = WORD.findall((definition.target or "").lower())
             words.update([word] if start or qualifiers[-1:] == [schema] else ())
         return words
-
-    @cached_property
-    def _table_names(self) -> dict[str, set[str]]:
-        """The schemas in which each name is built or declared."""
-        found = defaultdict(set)
-        for item in self._items.values():
-            kind, target = item.definition.kind, item.definition.target
-            names = created_names(item.text) if kind in SCRIPT_KINDS else ()
-            for name in names or ([target] if target and kind not in ("test", "consumer") else ()):
-                *qualifiers, word = "", *WORD.findall(name.lower())
-                found[word].update(qualifiers[-1:])
-        return found
 
     def wildcard_readers(self, schema: str, word: str) -> list[Definition]:
         """The definitions that read a BigQuery wildcard table which matches this table."""
@@ -179,8 +209,8 @@ class Codebase:
     def _wildcards(self) -> list[tuple[str, str, Definition]]:
         return [
             (dataset, start, item.definition)
-            for item in (*self._items.values(), *self.unlisted.wildcard_readers())
-            if "*`" in item.text
+            for item in (*self._index.by_id.values(), *self.unlisted.wildcard_readers())
+            if item.has_wildcard
             for dataset, start in _WILDCARD.findall(item.text.lower())
         ]
 
@@ -190,23 +220,23 @@ class Codebase:
         built = [found for kind in kinds for found in self.definitions.values() if found.kind == kind]
         return {definition.target: definition for definition in built if definition.target}
 
-    @cached_property
-    def _declared_readers(self) -> dict[str, list[str]]:
-        found = self.definitions.items()
-        return grouped((_table_word(relation), id) for id, one in found for relation in one.depends_on)
 
-    @cached_property
-    def _mentions(self) -> dict[str, list[str]]:
-        return grouped((word, id) for id, item in self._items.items() for word in item.words)
+class _LaterParts:
+    """Adds each part to both sides of a change at once, so that the two never differ by it."""
 
-    @cached_property
-    def _named_after(self) -> dict[str, list[str]]:
-        return grouped((_table_word(one.target), id) for id, one in self.definitions.items() if one.target)
+    def __init__(self) -> None:
+        self.sides: list[Codebase] = []
+        self.waiting: list[LaterPart] = []
+        self._words_asked: set[str] = set()
 
+    def read_naming(self, word: str) -> None:
+        if word not in self._words_asked:
+            self._words_asked.add(word)
+            self.read(lambda part: part.names.may_name(word))
 
-@lru_cache(maxsize=1 << 16)
-def _table_word(relation: str) -> str:
-    """The last word of a table's own name, which any SQL that names the table must hold."""
-    parts = split_name(plain_name(relation))
-    words = WORD.findall(parts[-1][0].lower()) if parts else []
-    return words[-1] if words else ""
+    def read(self, is_due: Callable[[LaterPart], bool]) -> None:
+        if due := list(filter(is_due, self.waiting)):
+            self.waiting = [part for part in self.waiting if part not in due]
+            parts = [part.read() for part in due]
+            for side in self.sides:
+                side._add(parts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code import ChosenDialect, KnownFile, ReadOptions
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import grouped, skim
@@ -14,7 +15,11 @@ _SAMPLE = 200
 
 def shown_by(tree: Tree, paths: Sequence[str]) -> ChosenDialect | None:
     """The dialect detected in an evenly spaced sample of these files."""
-    return _shown_in(skim(tree, path) for path in paths[:: len(paths) // _SAMPLE + 1])
+    return _shown_in(skim(tree, path) for path in _sample(paths))
+
+
+def _sample(paths: Sequence[str]) -> Sequence[str]:
+    return paths[:: len(paths) // _SAMPLE + 1]
 
 
 def _shown_in(texts: Iterable[str]) -> ChosenDialect | None:
@@ -46,12 +51,19 @@ class Dialects:
             return
         folders = grouped((_top_folder(path), path) for path in paths)
         shown = {
-            name: shown_by(tree, found) for name, found in folders.items() if name not in self._by_folder
+            name: self._shown_by(tree, found)
+            for name, found in folders.items()
+            if name not in self._by_folder
         }
         by_size = sorted(shown, key=lambda name: -len(folders[name]))
         self._usual = self._usual or next(filter(None, map(shown.get, by_size)), None)
         for name, dialect in shown.items():
             self._by_folder[name] = dialect or self._elsewhere
+
+    def _shown_by(self, tree: Tree, paths: Sequence[str]) -> ChosenDialect | None:
+        key = cache_key("dialect", [tree.files[path] for path in _sample(paths)])
+        shown = self._options.cache.remember(key, ChosenDialect, lambda: shown_by(tree, paths) or DEFAULT)
+        return None if shown == DEFAULT else shown
 
     def of(self, path: str) -> ChosenDialect:
         if self._options.dialect:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeVar
@@ -10,7 +10,8 @@ from typing import Protocol, TypeVar
 from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Skipped, Unreadable
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.sql_text import without_comments, written_names
+from callisto_dagster.readers.sql_text import created_names, without_comments, written_names
+from callisto_dagster.readers.word_hashes import word_hashes
 
 WORD = re.compile(r"\w+")
 REVIEW_OR_EXCLUDE = "Review it yourself, or name it under `exclude` if it shapes no data."
@@ -26,6 +27,21 @@ class Item:
     definition: Definition
     render: Callable[[ColumnsOf], Rendering]
     text: str = ""  # SQL that may name relations which `depends_on` does not list
+    # The files and lines that its SQL comes from, if a DataFrame job may run it. See `Part.taken_lines`.
+    source_lines: Collection[tuple[str, int]] = ()
+
+    @cached_property
+    def word_hashes(self) -> bytes:
+        return word_hashes(self.text) if self.text else b""
+
+    @cached_property
+    def created_names(self) -> set[str]:
+        return created_names(self.text)
+
+    @cached_property
+    def has_wildcard(self) -> bool:
+        """Whether it may read a BigQuery wildcard table."""
+        return "*`" in self.text
 
     @cached_property
     def words(self) -> set[str]:
@@ -91,6 +107,28 @@ class UnlistedItems:
         return ()
 
 
+class NameFilter(Protocol):
+    """What some code that is not yet read may name. Each takes the last word of a name, in lower case."""
+
+    def may_name(self, word: str) -> bool: ...
+
+    def may_start(self, start: str) -> bool: ...
+
+    def may_call(self, function: str) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class LaterPart:
+    """Files that are the same on both sides of a change, and are read once it reaches a table of theirs.
+
+    They create no function, call no procedure and read no wildcard table.
+    """
+
+    files: Container[str]
+    names: NameFilter
+    read: Callable[[], "Part"]
+
+
 @dataclass
 class Part:
     """What one reader found in one tree. A reader may subclass it to pass state from base to head."""
@@ -109,6 +147,9 @@ class Part:
     # Programs whose SQL alone is read, each with a hash of the parameters that it passes to SQL files.
     programs: dict[str, str] = field(default_factory=dict)
     evaluated: dict[str, Evaluated] = field(default_factory=dict)
+    # The lines with SQL that went into its own items. Another reader's item for that SQL is dropped.
+    taken_lines: Collection[tuple[str, int]] = ()
+    later: Sequence[LaterPart] = ()  # for a head; they are added to its base too
     # For a file of which only parts are read: the other lines, to be searched for the names of tables.
     remainders: dict[str, str] = field(default_factory=dict)
     # For a head, and a changed file of another reader: its lines on each side whose edits this one covers.

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Self
 
+from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.code import Definition, ReadOptions, Unreadable
+from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.report import ChangedFile
-from callisto_dagster.model.tree import Tree
+from callisto_dagster.model.tree import FileSizeError, Tree
 from callisto_dagster.readers.accounting import account
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.dataform.reader import DataformReader
@@ -57,37 +60,71 @@ class RepositoryReader:
         self._sandbox.close()
 
     def read(self, tree: Tree) -> Codebase:
-        return self._read(tree, self._readers(tree), None)
+        return self._read(tree)[0]
 
     def compare(self, base_tree: Tree, head_tree: Tree) -> Change:
-        readers = self._readers(base_tree, head_tree)
-        base = self._read(base_tree, readers, None)
-        head = self._read(head_tree, readers, base)
+        base, head = self._read(base_tree, head_tree)
         before = {id: definition.fingerprint for id, definition in base.definitions.items()}
         after = {id: definition.fingerprint for id, definition in head.definitions.items()}
         differing = sorted({id for id, _ in before.items() ^ after.items()})
         return Change(base, head, differing, *account(base, head, differing, self._options))
 
-    def _readers(self, *sides: Tree) -> list[CodeReader]:
+    def _readers(self, sides: Sequence[Tree], claims: "_Claims") -> list[CodeReader]:
         """Every `CodeReader`, in the order in which they claim paths. Add a new one here."""
         options, dialects = self._options, Dialects(self._options)
+        scripts = ScriptReader(options, self._sandbox, dialects)
         return [
             DbtReader(options, self._sandbox, dialects, sides),
             SqlMeshReader(options, self._sandbox, dialects),
             DataformReader(options, dialects),
             MigrationReader(options),
             YamlDagReader(options, self._sandbox, dialects),
-            DataFrameReader(options, dialects, ScriptReader(options, self._sandbox, dialects), sides),
-            ScriptReader(options, self._sandbox, dialects),
+            DataFrameReader(options, dialects, sides, partial(claims.of, scripts)),
+            scripts,
             LookmlReader(options, dialects, sides),
             TableauReader(options, sides),
         ]
 
-    def _read(self, tree: Tree, readers: Sequence[CodeReader], base: Codebase | None) -> Codebase:
-        parts: list[Part] = []
-        owners: dict[str, Part] = {}
-        for place, reader in enumerate(readers):
-            paths = [path for path in reader.claims(tree) if path not in owners]
-            parts.append(reader.read(tree, paths, base.parts[place] if base else None))
-            owners |= dict.fromkeys(paths, parts[-1])
-        return Codebase(tree, parts, owners, self._options)
+    def _read(self, *trees: Tree) -> list[Codebase]:
+        sides, claims = [_WatchedTree(tree, self._options.cache) for tree in trees], _Claims()
+        claims.readers = self._readers(sides, claims)
+        codebases: list[Codebase] = []
+        for tree in sides:
+            base = codebases[0] if codebases else None
+            parts: list[Part] = []
+            owners: dict[str, Part] = {}
+            for place, reader in enumerate(claims.readers):
+                paths = claims.of(reader, tree)
+                parts.append(reader.read(tree, paths, base.parts[place] if base else None))
+                owners |= dict.fromkeys(paths, parts[-1])
+            codebases.append(Codebase(tree, parts, owners, self._options, base))
+        return codebases
+
+
+class _Claims:
+    """The paths that each reader owns: those that it claims and no reader before it does."""
+
+    def __init__(self) -> None:
+        self.readers: list[CodeReader] = []
+        self.of = cache(self._of)
+
+    def _of(self, reader: CodeReader, tree: Tree) -> list[str]:
+        earlier = self.readers[: self.readers.index(reader)]
+        taken = set().union(*(self.of(one, tree) for one in earlier))
+        return [path for path in reader.claims(tree) if path not in taken]
+
+
+class _WatchedTree:
+    """Readers go on without a file that cannot be read. What they then work out must not be kept."""
+
+    def __init__(self, tree: Tree, cache: Cache) -> None:
+        self.files, self._tree, self._cache = tree.files, tree, cache
+
+    def read(self, path: str) -> bytes:
+        try:
+            return self._tree.read(path)
+        except FileSizeError:
+            raise
+        except InputError:
+            self._cache.stop_storing()
+            raise

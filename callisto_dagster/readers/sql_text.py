@@ -1,7 +1,10 @@
 """Quick pattern searches in SQL text, to choose what is worth parsing. They prefer false positives."""
 
 import re
+from functools import lru_cache
 
+from callisto_dagster.model.objects import plain_name
+from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 
 _COMMENT_OR_STRING = re.compile(
@@ -54,7 +57,18 @@ def written_names(sql: str) -> set[str]:
 
 def created_names(sql: str) -> set[str]:
     """The names that are clearly created or filled. Unlike `written_names`, it prefers to miss some."""
+    lowered = sql.lower()
+    if "create" not in lowered and "into" not in lowered:
+        return set()
     return set(_CREATED.findall(without_comments(sql).lower()))
+
+
+@lru_cache(maxsize=1 << 16)
+def table_word(relation: str) -> str:
+    """The last word of a table's own name, which any SQL that names the table must hold."""
+    parts = split_name(plain_name(relation))
+    words = re.findall(r"\w+", parts[-1][0].lower()) if parts else []
+    return words[-1] if words else ""
 
 
 def used_names(sql: str) -> str:

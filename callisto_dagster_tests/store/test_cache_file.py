@@ -15,9 +15,9 @@ from callisto_dagster.store.cache_file import CacheFile
 KEY = cache_key("words", "blob")
 
 
-def keep(folder, value, key=KEY, version="1", **options):
+def keep(folder, value, key=KEY, version="1", source=""):
     with CacheFile(folder, version) as file:
-        Cache(file).put(key, value, **options)
+        Cache(file).put(key, value, source)
 
 
 def kept(folder, key=KEY, version="1"):

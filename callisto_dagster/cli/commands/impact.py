@@ -1,4 +1,3 @@
-import gc
 import shlex
 from enum import StrEnum
 from pathlib import Path
@@ -7,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from callisto_dagster.cli.common import REVIEW, report, warn, workspace
+from callisto_dagster.cli.garbage import rare_collections
 from callisto_dagster.model.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -74,16 +74,17 @@ def command(
 ) -> None:
     """Show what a change breaks or alters, column by column, on every platform."""
     wanted = _findings(fail_on)
-    # Syntax trees live until the command ends, so frequent garbage collection would only cost time.
-    gc.set_threshold(1_000_000)
     if pr and (repo or base or head or manifest):
         problem = "--pr reads the change from GitHub"
         raise InputError(problem, next_step="Leave out --repo, --base, --head and --manifest, or else --pr.")
     if post and not pr:
         raise InputError("--post needs a pull request to post on", next_step="Add --pr OWNER/REPO#N.")
-    found = (
-        _of_pull_request(pr, post, dialect) if pr else _of_folder(repo, base, head, dialect, manifest or [])
-    )
+    with rare_collections():
+        found = (
+            _of_pull_request(pr, post, dialect)
+            if pr
+            else _of_folder(repo, base, head, dialect, manifest or [])
+        )
     _print(found, output, details, f"callisto fix --pr {pr}" if pr else _fix_command(base, head))
     if wanted & found.findings:
         raise typer.Exit(1)

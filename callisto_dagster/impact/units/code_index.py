@@ -67,12 +67,7 @@ class CodeIndex:
     @cached_property
     def _shadowed_names(self) -> frozenset[str]:
         """Those of both sides, so that a call of a deleted function is still seen as one."""
-        scripts = (
-            side.text(one)
-            for side in self._codebases
-            for one in side.readers("function")
-            if one.kind in SCRIPT_KINDS
-        )
+        scripts = (side.text(one) for side in self._codebases for one in side.scripts_with("function"))
         return frozenset().union(*(shadowed_names(text, "snowflake", False) for text in set(scripts)))
 
     def rendering(self, definition: Definition) -> Rendering:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from callisto_dagster.impact.units.scripts import ParsedSql
-from callisto_dagster.model.code import SCRIPT_KINDS, Definition
+from callisto_dagster.model.code import Definition
 from callisto_dagster.model.objects import object_kind, object_name, plain_name
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.part import WORD
@@ -74,8 +74,7 @@ class NamedByCalls:
         return [
             _WrittenCall(side, script, procedure, arguments)
             for side in self.sides
-            for script in side.codebase.readers("call")
-            if script.kind in SCRIPT_KINDS
+            for script in side.codebase.scripts_with("call")
             for procedure, arguments in _CALL.findall(side.codebase.text(script).lower())
         ]
 

@@ -74,6 +74,7 @@ class SchemaMembers:
     def known(self, container: SchemaOrDatabase) -> list[str]:
         """The tables and objects in it that the catalog has, or that this side's code reads or writes."""
         side, names = self._side, list(self._in_catalog())
+        side.codebase.read_all()
         for one in (*side.codebase.definitions.values(), *side.codebase.unlisted.tables("")):
             names += side.writes(one)
             names += (name for found in side.scripts(one) for name in found.tables.reads)

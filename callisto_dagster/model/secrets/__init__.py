@@ -75,6 +75,11 @@ def scrub(text: str) -> str:
     return (_remembered if len(text) < 200_000 else _hidden)(text)
 
 
+def credentials_in(text: str) -> set[str]:
+    """The pieces of the text that `scrub` hides."""
+    return {text[start:end] for start, end, _ in _spans(text)} if may_hold_secrets(text) else set()
+
+
 def _for_rust(text: str) -> str:
     encodable = text if text.isascii() else text.encode(errors="replace").decode()
     return encodable.replace(_BETWEEN_ARGUMENTS, " ")

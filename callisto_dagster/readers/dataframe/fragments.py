@@ -18,6 +18,7 @@ from callisto_dagster.readers.dataframe.python.marks import (
     NAME,
     STRING,
     Place,
+    frame_marks,
     hole,
     plain,
 )
@@ -100,15 +101,13 @@ def literal(py: Evaluator, value: Any) -> str:
 def constant(py: Evaluator, value: Any) -> str:
     """Like `literal`, for any value at all. Use it to put an option or a function into a fingerprint."""
     text = describe(value)  # hashed, since it may hold a credential
-    return _with_frames(
-        digest(FRAMES.sub("frame", text)) + "".join(found[0] for found in FRAMES.finditer(text))
-    )
+    return _with_frames(digest(FRAMES.sub("frame", text)) + "".join(frame_marks(text)))
 
 
 def _with_frames(text: str) -> str:
     """A value that Python computes from the rows of frames depends on all of those rows."""
     quoted = string(FRAMES.sub("frame", text))
-    frames = dict.fromkeys(found[0] for found in FRAMES.finditer(text))
+    frames = dict.fromkeys(frame_marks(text))
     return (
         f"python({quoted}, {', '.join(f'(SELECT python(*) FROM {f})' for f in frames)})" if frames else quoted
     )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 from sqlglot import exp
@@ -95,8 +95,11 @@ def _record(py: Evaluator, dialect: str, target: str, sql: str, frames: Sequence
     for frame in frames:
         lineage |= frame.lineage
     guessed = _behind_unknown_code(py, lineage)
-    action = Action("write", _key(target), with_defaults(py, sql), dialect, lineage, py.place, guessed)
-    py.trace.events.append(action)
+    states_dialect = any(frame.engine.sees_earlier_steps for frame in frames)
+    sql = with_defaults(py, sql)
+    py.trace.events.append(
+        Action("write", _key(target), sql, dialect, lineage, py.place, guessed, states_dialect)
+    )
 
 
 def _key(target: str) -> str:
@@ -129,6 +132,7 @@ def _decoded(hexadecimal: str) -> str:
     return bytes.fromhex(hexadecimal).decode()
 
 
+@lru_cache(maxsize=4096)
 def _spelled(text: str, is_exact: bool, dialect: str) -> str:
     if not is_exact and _PLAIN_WORD.fullmatch(text):
         text = text.upper() if dialect in _UPPER_CASE else text.lower()

@@ -20,6 +20,7 @@ from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.projects import column_test
 from callisto_dagster.readers.sql_text import written_names
 from callisto_dagster.readers.unread import kinds
+from callisto_dagster.readers.word_hashes import word_hashes
 
 # They come after the migrations that are written in SQL, which may set the database up.
 _FIRST_SEQUENCE = 1_000_000
@@ -38,6 +39,10 @@ class _Migration(Item):
     @cached_property
     def _sql(self) -> str:
         return self.render(lambda _: None).variants[0].sql
+
+    @cached_property
+    def word_hashes(self) -> bytes:
+        return word_hashes(self._sql)
 
     @cached_property
     def words(self) -> set[str]:

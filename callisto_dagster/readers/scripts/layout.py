@@ -1,11 +1,13 @@
 """Derives the name of the table that a bare SELECT builds from the path of its file."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.config.repositories import table_path_pattern
-from callisto_dagster.readers.part import grouped
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.part import grouped, skim
 
 # A file with one of these generic names builds the table that its folder is named after.
 _OF_THE_FOLDER = frozenset({
@@ -13,26 +15,70 @@ _OF_THE_FOLDER = frozenset({
     "ddl", "create", "transform",
 })  # fmt: skip
 _CHECKS = frozenset({"check", "checks", "test", "tests", "assertions"})
+# Matched backwards from the start of a table's own name: its qualifiers, and FROM or JOIN.
+_BEFORE_TABLE = re.compile(r"(?:\.[\w-]+)*\s+(?:morf|nioj)")
+_MOST_BEFORE = 500
+
+
+class NamesInSql:
+    """Searches all of a tree's SQL for a name."""
+
+    def __init__(self, tree: Tree, paths: Sequence[str], cache: Cache) -> None:
+        self._tree, self._paths, self._cache = tree, paths, cache
+
+    def is_named(self, qualifier: str, name: str) -> bool:
+        dotted = f"{qualifier}.{name}".lower()
+        key = cache_key("is named", self._key, dotted)
+        return self._cache.remember(
+            key, bool, lambda: dotted in (self._sql if " " in dotted else self._dotted)
+        )
+
+    def is_read(self, name: str) -> bool:
+        return self._cache.remember(cache_key("is read", self._key, name), bool, lambda: self._is_read(name))
+
+    def _is_read(self, name: str) -> bool:
+        starts = (found.start() for found in re.finditer(rf"{re.escape(name)}\b", self._sql))
+        return any(_BEFORE_TABLE.match(self._sql[max(at - _MOST_BEFORE, 0) : at][::-1]) for at in starts)
+
+    @cached_property
+    def _key(self) -> bytes:
+        return cache_key("all SQL", [self._tree.files[path] for path in self._paths])
+
+    @cached_property
+    def _sql(self) -> str:
+        return (
+            "\n".join(skim(self._tree, path) for path in self._paths)
+            .lower()
+            .replace("`", "")
+            .replace('"', "")
+        )
+
+    @cached_property
+    def _dotted(self) -> str:
+        """A tenth of `_sql` to search."""
+        return " ".join(piece for piece in set(self._sql.split()) if "." in piece)
 
 
 class Layout:
-    """`texts` gives the tree's SQL, whose table names show which folders are databases and schemas."""
+    """The table names in the tree's SQL show which folders are databases and schemas."""
 
     def __init__(
-        self,
-        paths: Sequence[str],
-        patterns: Iterable[str],
-        texts: Callable[[], Iterable[str]],
-        base: "Layout | None",
+        self, paths: Sequence[str], patterns: Iterable[str], names: NamesInSql, base: "Layout | None"
     ) -> None:
-        self._paths, self._texts = paths, texts
+        self._paths, self._is_named, self._is_read = paths, names.is_named, names.is_read
         self._patterns = [table_path_pattern(pattern) for pattern in patterns]
         # What was decided for the base of a change holds for its head, so that no table changes its name.
         self._depths: dict[str, bool] = base._depths if base else {}
         self._stems: dict[str, bool] = base._stems if base else {}
+        self._tables: dict[str, list[str] | None] = base._tables if base else {}
 
     def table_of(self, path: str) -> list[str] | None:
         """The parts of the table's name, where a pattern or the file's folder gives them."""
+        if path not in self._tables:
+            self._tables[path] = self._table_of(path)
+        return self._tables[path]
+
+    def _table_of(self, path: str) -> list[str] | None:
         for pattern in self._patterns:
             if found := pattern.search(path):
                 named = found.groupdict()
@@ -87,16 +133,6 @@ class Layout:
             )
             self._depths[key] = any(self._is_named(*pair) for pair in list(pairs)[:200])
         return self._depths[key]
-
-    def _is_named(self, qualifier: str, name: str) -> bool:
-        return f"{qualifier}.{name}".lower() in self._sql
-
-    def _is_read(self, name: str) -> bool:
-        return re.search(rf"(?:from|join)\s+(?:[\w-]+\.)*{re.escape(name)}\b", self._sql) is not None
-
-    @cached_property
-    def _sql(self) -> str:
-        return "\n".join(self._texts()).lower().replace("`", "").replace('"', "")
 
     @cached_property
     def _folders_by_stem(self) -> dict[str, list[list[str]]]:

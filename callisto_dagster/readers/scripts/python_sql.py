@@ -45,6 +45,8 @@ _MAY_HOLD_SQL = re.compile(
     r"|(?<=[\"'\s])call\s+[\w.{}]+(?=\()"
     r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
 )
+# The commonest nodes, none of which can hold a string.
+_LEAVES = (ast.Name, ast.expr_context, ast.operator, ast.cmpop, ast.alias)
 _DOTTED = re.compile(r"[\w.]++")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
@@ -143,12 +145,16 @@ def _join_appended(node: ast.AST, begun: dict[str, ast.Assign]) -> None:
 
 def _constants(tree: ast.Module) -> dict[str, ast.expr]:
     """The names that are assigned exactly once in the whole file."""
-    nodes = list(ast.walk(tree))
-    stores = Counter(
-        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    )
-    stores.update(node.arg for node in nodes if isinstance(node, ast.arg))
-    return {name: value for node in nodes for name, value in _assigned(node) if stores[name] == 1}
+    stores: Counter[str] = Counter()
+    values: dict[str, ast.expr] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            stores[node.id] += isinstance(node.ctx, ast.Store)
+        elif isinstance(node, ast.arg):
+            stores[node.arg] += 1
+        elif isinstance(node, ast.stmt):
+            values.update(_assigned(node))
+    return {name: value for name, value in values.items() if stores[name] == 1}
 
 
 def _assigned(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
@@ -283,6 +289,8 @@ class _SqlExtractor(ast.NodeTransformer):
         self._variables: dict[str, EmbeddedSql] = {}
 
     def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, _LEAVES):
+            return node
         if does_nothing(node):
             return None
         if _is_message(node):
@@ -299,7 +307,7 @@ class _SqlExtractor(ast.NodeTransformer):
             self._params = self._params | given if isinstance(given, dict) else self._params
         # A copy, since the constants must stay as they were written.
         result = self.generic_visit(self._without_descriptions(_shallow_copy(node)))
-        is_dag = isinstance(node, ast.Call) and ast.unparse(node.func).lower().endswith("dag")
+        is_dag = isinstance(node, ast.Call) and _is_dag(node.func)
         self._labels, self._params = outer[0], self._params if is_dag else outer[1]
         return result
 
@@ -361,6 +369,10 @@ class _SqlExtractor(ast.NodeTransformer):
 
 def _last_name(node: ast.AST | None) -> str:
     return str(getattr(node, "attr", None) or getattr(node, "id", None) or getattr(node, "value", ""))
+
+
+def _is_dag(function: ast.expr) -> bool:
+    return isinstance(function, (ast.Name, ast.Attribute)) and _last_name(function).lower().endswith("dag")
 
 
 def _is_literal(node: ast.expr) -> bool:

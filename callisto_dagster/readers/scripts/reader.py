@@ -2,7 +2,7 @@
 
 import re
 from bisect import insort
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code import (
     ChosenDialect,
     Definition,
@@ -32,17 +33,16 @@ from callisto_dagster.readers.part import (
     refused,
     skim,
 )
-from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import HOLE_START, ScriptJob
 from callisto_dagster.readers.scripts import migrations, runs, snowflake_cli
 from callisto_dagster.readers.scripts.context import INCLUDE, TreeContext
-from callisto_dagster.readers.scripts.layout import Layout
-from callisto_dagster.readers.scripts.python_sql import Module, may_hold_sql, read_python
+from callisto_dagster.readers.scripts.layout import Layout, NamesInSql
+from callisto_dagster.readers.scripts.outlines import OutlinedItem, ScriptOutline, python_sql
+from callisto_dagster.readers.scripts.python_sql import may_hold_sql
 from callisto_dagster.readers.scripts.render import has_braces, render_script
-from callisto_dagster.readers.unread import kinds
+from callisto_dagster.readers.scripts.selection import SQL_SUFFIXES, ScriptSelection
 
-_SQL_SUFFIXES = (".sql", ".hql", ".ddl", ".sql.jinja", ".sql.j2")
 _READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
 
 
@@ -64,50 +64,29 @@ class _ScriptFile(NamedTuple):
 class ScriptReader:
     def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
         self._options, self._sandbox, self._dialects = options, sandbox, dialects
-        self._selection = PathFilter(options.include, options.exclude)
-        self._modules: dict[str, Module] = {}  # by content id
-        self._texts: dict[str, str] = {}  # by content id
-        self._files: dict[tuple[object, ...], _ScriptFile] = {}
+        self._selection, self._cache = ScriptSelection(options), options.cache
+        settings = (options.variables, options.env, options.default_db, options.default_schema)
+        self._settings_key = cache_key("settings of scripts", repr(settings))
+        self._files: dict[bytes, _ScriptFile] = {}
 
     def claims(self, tree: Tree) -> Collection[str]:
-        suffixes = (*_SQL_SUFFIXES, ".avsc", ".py")
-        return [path for path in tree.files if path.lower().endswith(suffixes) and self._selection(path)]
+        suffixes = (*SQL_SUFFIXES, ".avsc", ".py")
+        return [
+            path for path in tree.files if path.lower().endswith(suffixes) and self._selection.selects(path)
+        ]
 
-    def why_ignored(self, tree: Tree, path: str) -> str | None:
-        if path in self._options.known_files:
-            return None
-        if migrations.is_undo(path):
-            return "it runs only when someone rolls back"
-        return None if self._options.include else kinds.why_ignored(path, tree)
-
-    def _text(self, tree: Tree, path: str) -> str:
-        if tree.files[path] not in self._texts:
-            self._texts[tree.files[path]] = read_text(tree, path)
-        return self._texts[tree.files[path]]
-
-    def _texts_of(self, tree: Tree, paths: list[str]) -> Iterator[str]:
-        for path in paths:
-            with suppress(UnreadableError):
-                yield self._text(tree, path)
-
-    def look_at(self, tree: Tree, paths: Collection[str]) -> None:
-        """Detects the dialects, which must come before `read`."""
-        sql_files = (path for path in paths if path.lower().endswith(_SQL_SUFFIXES))
-        self._dialects.look_at(tree, [path for path in sql_files if not self.why_ignored(tree, path)])
-
-    def read(
-        self, tree: Tree, paths: Collection[str], base: Part | None, taken: Collection[tuple[str, int]] = ()
-    ) -> Part:
-        """`taken` has the file and line of each piece of SQL that was read as part of a DataFrame job."""
+    def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         before = base if isinstance(base, _Scripts) else _Scripts()
-        paths = [path for path in paths if not self.why_ignored(tree, path)]
-        sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
+        why_ignored = partial(self._selection.why_ignored, tree)
+        paths = [path for path in paths if not why_ignored(path)]
+        sql_files = [path for path in paths if path.lower().endswith(SQL_SUFFIXES)]
+        self._dialects.look_at(tree, sql_files)
         history = migrations.MigrationHistory(tree, sql_files, before.history)
         scripts = [path for path in sql_files if path not in history.sequence]
         layout = Layout(
-            scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), before.layout
+            scripts, self._options.table_paths, NamesInSql(tree, sql_files, self._cache), before.layout
         )
-        part = _Scripts(why_ignored=partial(self.why_ignored, tree), history=history, layout=layout)
+        part = _Scripts(why_ignored=why_ignored, history=history, layout=layout)
         part.table_folders = layout.table_folders
         context = TreeContext(tree, history.sequence, layout)
         part.files.update(context.read_settings(sql_files, self._options.env))
@@ -116,7 +95,7 @@ class ScriptReader:
         # Python first, since a DAG gives the `params` of the SQL files that it runs.
         for path in paths:
             if path.endswith(".py"):
-                self._read_python(context, path, part, taken)
+                self._read_python(context, path, part)
         files = {path: self._file(context, path) for path in paths if not path.endswith(".py")}
         # A file that others include is no script of its own. A change to it reaches those others.
         included = {
@@ -125,7 +104,6 @@ class ScriptReader:
         }
         inner = set().union(*included.values())
         fragments = {found for path in files.keys() - inner for found in included[path]}
-        fragments |= {path for path in files if (path, 1) in taken}
         fragments -= {*self._options.known_files, *context.params}
         part.files.update(files, filter(None, inner))
         part.problems += history.doubts()
@@ -140,27 +118,37 @@ class ScriptReader:
         return refused(f"{why.file}::refused", name, why, self._dialects.of(why.file).dialect)
 
     def _file(self, context: TreeContext, path: str) -> _ScriptFile:
-        """Reads a file, reusing the base's result unless the file includes others."""
-        key = (
-            path,
-            context.tree.files[path],
-            context.sequence.get(path),
-            repr(context.params.get(path)),
-            repr(context.layout.table_of(path)),
-            context.layout.is_check(path),
-            tuple(context.files_run.get(path, ())),
+        """Reads a file, unless its outline is known. One that includes or runs others is always read."""
+        params, layout = context.params.get(path), context.layout
+        key = cache_key(
+            "script",
+            (path, context.tree.files[path], self._settings_key, self._dialects.of(path), self._known(path)),
+            (context.sequence.get(path), repr(params), layout.table_of(path), layout.is_check(path)),
         )
-        if key not in self._files or self._files[key].includes:
-            item = self._file_item(context, path, path, context.params.get(path, [{}])[0])
-            self._files[key] = _ScriptFile(item, INCLUDE.findall(item.text) if "{%" in item.text else [])
-        return self._files[key]
+        if key in self._files:
+            return self._files[key]
+
+        def make() -> Item:
+            item = self._file_item(context, path, path, params[0] if params else {})
+            is_own_job = params is not None or path in self._options.known_files
+            return Item(item.definition, item.render, item.text, () if is_own_job else [(path, 1)])
+
+        if outline := self._cache.get(key, ScriptOutline):
+            return self._files.setdefault(key, _ScriptFile(OutlinedItem(outline, make), []))
+        item = make()
+        file = _ScriptFile(item, INCLUDE.findall(item.text) if "{%" in item.text else [])
+        if not (file.includes or path in context.files_run):
+            self._files[key] = file
+            self._cache.put(key, ScriptOutline.of(item))
+        return file
 
     def _follow_runs(
         self, context: TreeContext, sql_files: list[str], part: _Scripts, base: _Scripts
     ) -> None:
         for path in sql_files:
             with suppress(UnreadableError):
-                if runs.may_run_files(text := self._text(context.tree, path)):
+                if self._may_run_files(context.tree, path):
+                    text = read_text(context.tree, path)
                     text = self._with_client_variables(text, context.params.get(path, [{}])[0])
                     context.files_run[path] = runs.runs_in(text, path, context.find)
         runs.pass_parameters(context.files_run, context.params)
@@ -170,19 +158,18 @@ class ScriptReader:
             part.problems += runs.changed_runs((base.files_run, part.files_run), kept)
             part.items += map(self._violation, runs.missing_files(base.files_run, part.files_run))
 
+    def _may_run_files(self, tree: Tree, path: str) -> bool:
+        key = cache_key("runs files", tree.files[path])
+        return self._cache.remember(key, bool, lambda: runs.may_run_files(read_text(tree, path)))
+
     def _with_client_variables(self, text: str, params: dict[str, Any]) -> str:
         env = {snowflake_cli.ENV + name: value for name, value in self._options.env.items()}
         return snowflake_cli.with_variables(text, env | params | dict(self._options.variables))
 
-    def _read_python(
-        self, context: TreeContext, path: str, part: Part, taken: Collection[tuple[str, int]]
-    ) -> None:
+    def _read_python(self, context: TreeContext, path: str, part: Part) -> None:
         tree = context.tree
         try:
-            if tree.files[path] not in self._modules:
-                self._modules[tree.files[path]] = (
-                    read_python(tree, path) if may_hold_sql(read_text(tree, path)) else Module()
-                )
+            module = python_sql(self._cache, tree, path)
         except UnreadableError as error:
             if may_hold_sql(skim(tree, path)):
                 part.problems.append(error.unreadable)
@@ -191,26 +178,24 @@ class ScriptReader:
                 unread = replace(self._definition(path, path, path, self._dialects.of(path)), kind="test")
                 part.items.append(Item(unread, prerendered(Rendering(unreadable=error.unreadable)), names))
             return
-        module = self._modules[tree.files[path]]
         for written, params in module.templates:
-            if params and (found := context.find(written, path)):
+            if found := context.find(written, path):
                 if params not in (uses := context.params.setdefault(found, [])):
                     insort(uses, params, key=repr)
                 part.files.add(path)
         if module.statements or path in part.files:
-            part.programs[path] = repr_digest([use for use in module.templates if use[1]])
+            part.programs[path] = repr_digest(module.templates)
         for statement in module.statements:
-            if any((path, line) in taken for line in statement.lines):
-                continue
             dialect = self._dialects.of_embedded(path, (found.text for found in module.statements))
             definition = self._definition(f"{path}::{statement.name}", statement.name, path, dialect)
             # The job's output belongs to a bare SELECT only if the file holds no other statement.
             target = self._known(path).target if len(module.statements) == 1 else None
             definition = replace(definition, line=statement.lines[0], target=target)
             item = self._item(context, definition, statement.text, statement.params, statement.lines)
-            if HOLE_START in statement.text:
-                item = Item(item.definition, item.render, " ".join([item.text, *module.names]))
-            part.items.append(item)
+            text = " ".join([item.text, *module.names]) if HOLE_START in statement.text else item.text
+            part.items.append(
+                Item(item.definition, item.render, text, [(path, line) for line in statement.lines])
+            )
             part.files.add(path)
 
     def _file_item(self, context: TreeContext, id: str, path: str, params: dict[str, Any]) -> Item:
@@ -230,7 +215,7 @@ class ScriptReader:
             target = self._known(path).target or ".".join(filter(None, parts))
             definition = replace(definition, name=written[-1], target=target)
         try:
-            text = self._text(context.tree, path)
+            text = read_text(context.tree, path)
             if definition.kind == "avro":
                 return Item(
                     replace(definition, fingerprint=repr_digest(text)),
@@ -288,7 +273,9 @@ class ScriptReader:
                 fixed_variables=frozenset(self._options.variables),
             )
         known = self._known(definition.file)
-        definition = replace(definition, fingerprint=repr_digest(source.sql, job, definition.target))
+        # The order of a set differs between processes, and the fingerprint is kept in the cache.
+        settings = job and (job.variables, job.env, job.includes, sorted(job.fixed_variables))
+        definition = replace(definition, fingerprint=repr_digest(source.sql, settings, definition.target))
         searched = " ".join([source.sql, *job.includes.values(), str(variables)]) if job else source.sql
         return Item(
             definition, lambda _: render_script(self._sandbox, definition, source, job, known), searched

@@ -48,7 +48,10 @@ class FileRun:
 
 
 def may_run_files(text: str) -> bool:
-    return _SIGN.search(text.lower()) is not None
+    lowered = text.lower()
+    return ("immediate" in lowered or "!source" in lowered or "!load" in lowered) and bool(
+        _SIGN.search(lowered)
+    )
 
 
 def runs_in(text: str, path: str, find: Finder) -> list[FileRun]:

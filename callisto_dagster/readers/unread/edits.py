@@ -129,7 +129,7 @@ def _python(path: str, sides: Sides, before: str, after: str, covered: Covered) 
     magic = [[line for line in _code_lines(path, text) if " MAGIC " in line] for text in (before, after)]
     is_unparsed = any(text.strip() and not found for text, found in zip((before, after), pieces, strict=True))
     whole = sides[1].python.whole(path) or sides[0].python.whole(path)
-    is_evaluated = all(path in side.python.evaluated or path not in side.tree.files for side in sides)
+    is_evaluated = all(side.python.evaluated(path) or path not in side.tree.files for side in sides)
     if (
         whole
         and not is_evaluated

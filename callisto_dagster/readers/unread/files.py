@@ -6,12 +6,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
+from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import Evaluated, skim
 from callisto_dagster.readers.sql_text import without_comments
 from callisto_dagster.readers.unread import kinds, signs
 from callisto_dagster.readers.unread.python_jobs import PythonJobs
 from callisto_dagster.readers.unread.signs import Sign
+from callisto_dagster.readers.word_hashes import word_hashes
 
 _JOB_SUFFIXES = (".py", ".scala", ".java", ".kt", ".r", ".sh", ".ipynb", ".tf", ".sql")
 _DATA_SUFFIXES = ("csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "gz", "xlsx")
@@ -29,10 +31,11 @@ class UnreadFiles:
         run_by_jobs: Collection[str],
         is_table: Callable[[str], bool],
         scripts: Collection[str],
-        evaluated: Mapping[str, Evaluated],
+        evaluated: Callable[[str], Evaluated | None],
         remainders: Mapping[str, str],
+        cache: Cache,
     ) -> None:
-        self._scripts, self._remainders = scripts, remainders
+        self._scripts, self._remainders, self._cache = scripts, remainders, cache
         self.tree, self.paths, self.is_table = tree, paths, is_table
         self._taken, self._run_by_jobs = taken, run_by_jobs
         self.python = PythonJobs(
@@ -50,6 +53,13 @@ class UnreadFiles:
                 cells = json.loads(text)["cells"]
                 return "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
         return _MARKDOWN_CELL.sub(lambda cell: "\n" * cell[0].count("\n"), text) if "MAGIC" in text else text
+
+    def word_hashes(self, path: str) -> bytes:
+        """Those of `text`."""
+        if path in self._remainders:
+            return word_hashes(self.text(path))
+        key = cache_key("words", self.tree.files[path], path.rpartition(".")[2])
+        return self._cache.remember(key, bytes, lambda: word_hashes(self.text(path)))
 
     def sign(self, path: str, text: str) -> Sign | None:
         """The sign, if any, that the whole file does data work."""
@@ -87,9 +97,8 @@ class UnreadFiles:
         # On the JVM a file is known by its class.
         word = stem if suffix in ("scala", "java", "kt") else name
         mention = re.compile(rf"([\w./-]*/)?(?<![\w-]){re.escape(word)}(?![\w-])")
-        for job in (job for job in self._jobs if job != path and "." in name):
-            text = self.text(job)
-            if word in text and (word == name or job.endswith(suffix)):
+        for job, text in self._job_texts.items() if "." in name else ():
+            if job != path and word in text and (word == name or job.endswith(suffix)):
                 folders = {(found[1] or "").lstrip("./") for found in mention.finditer(text)}
                 is_meant = any(
                     f"/{folder}/".endswith(f"/{one}") or f"/{one}".endswith(f"/{folder}/") for one in folders
@@ -100,9 +109,9 @@ class UnreadFiles:
 
     def _loaded_by(self, name: str) -> str | None:
         literal = re.compile(rf"""[/'"]{re.escape(name)}(?![\w.-])""")
-        texts = ((script, skim(self.tree, script)) for script in self._scripts)
+        naming = (script for script, text in self._script_texts.items() if name in text)
         return next(
-            (one for one, text in texts if name in text and literal.search(without_comments(text))), None
+            (one for one in naming if literal.search(without_comments(self._script_texts[one]))), None
         )
 
     def _table_sign(self, path: str, text: str) -> Sign | None:
@@ -110,5 +119,9 @@ class UnreadFiles:
         return next(signs.tables_in(text, self.is_table, quoted=False), None) if is_settings else None
 
     @cached_property
-    def _jobs(self) -> list[str]:
-        return sorted(path for path in self.paths if path.lower().endswith(_JOB_SUFFIXES))
+    def _job_texts(self) -> dict[str, str]:
+        return {path: self.text(path) for path in sorted(self.paths) if path.lower().endswith(_JOB_SUFFIXES)}
+
+    @cached_property
+    def _script_texts(self) -> dict[str, str]:
+        return {script: skim(self.tree, script) for script in self._scripts}

@@ -1,6 +1,7 @@
 """Classifies a file by its path: prose, a test, a BI format, a program, settings."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from callisto_dagster.model.tree import Tree
@@ -10,25 +11,39 @@ Syntax = Literal["python", "program", "settings", "notebook", "other"]
 
 _PROSE, _PICTURE = "it is prose", "it is a picture, a font or a style sheet"
 _VENDORED = "it is someone else's code"
-_RULES = {
-    _VENDORED: r"(^|/)(node_modules|site-packages|dbt_packages|dbt_modules|\.venv|vendor)/",
-    _PROSE: r"\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)$|^docs?/|/docs?/(?!.*\.py$)"
-    r"|(^|/)(readme|license|licence|notice|changelog|changes|authors|contributing|codeowners)(\.txt)?$",
-    _PICTURE: r"\.(png|jpe?g|gif|svg|ico|webp|avif|bmp|drawio|excalidraw"
-    r"|mp[34]|webm|woff2?|ttf|otf|eot|css|s[ac]ss|less|map)$|\.min\.js$",
-    "it is a test": r"(^|/)(tests?|testdata|fixtures|__tests__|__snapshots__|__mocks__|spec|e2e|cypress)/"
-    r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$|_spec\.rb$|\.(test|spec)\.[jt]sx?$",
-    "it sets up CI or a developer's tools": r"^\.(github|circleci|buildkite|devcontainer|vscode|idea|husky"
-    r"|claude|cursor|ci)/|(^|/)(\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|\.pre-commit-config\.yaml"
-    r"|\.[\w.-]*(ignore|keep|attributes)|\.editorconfig|\.sqlfluff|\.flake8|\.(eslint|prettier)rc[\w.]*"
-    r"|\.yamllint[\w.]*|mkdocs\.yml|tox\.ini|\.(python|node|ruby)-version|\.git-blame-ignore-revs)$",
-    "it lists dependencies": r"(^|/)((requirements|constraints)[\w.-]*\.(txt|in)|requirements/[^/]+|pipfile"
-    r"|pyproject\.toml|setup\.(py|cfg)|package(-lock)?\.json|pnpm-lock\.yaml|go\.(mod|sum)|gemfile|cargo\.toml"
-    r"|pom\.xml|build\.(gradle(\.kts)?|sbt)|\.terraform\.lock\.hcl|[\w.-]*\.lock)$",
+_TEST, _TOOLS = "it is a test", "it sets up CI or a developer's tools"
+_DEPENDENCIES = "it lists dependencies"
+# The first rule that a file falls under counts.
+_RULES = (_VENDORED, _PROSE, _PICTURE, _TEST, _TOOLS, _DEPENDENCIES)
+_BY_FOLDER = {
+    **dict.fromkeys(
+        ("node_modules", "site-packages", "dbt_packages", "dbt_modules", ".venv", "vendor"), _VENDORED
+    ),
+    **dict.fromkeys(("test", "tests", "testdata", "fixtures", "spec", "e2e", "cypress"), _TEST),
+    **dict.fromkeys(("__tests__", "__snapshots__", "__mocks__"), _TEST),
 }
-_NAMED_AS_TEST = re.compile(r"(^|/)(?:test_[^/]*|[^/]*_test)\.py$")
+_BY_TOP_FOLDER = {
+    **dict.fromkeys(("doc", "docs"), _PROSE),
+    **dict.fromkeys((".github", ".circleci", ".buildkite", ".ci", ".husky"), _TOOLS),
+    **dict.fromkeys((".devcontainer", ".vscode", ".idea", ".claude", ".cursor"), _TOOLS),
+}
+# Each matches a file's whole name.
+_BY_NAME = {
+    _PROSE: r".*\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)"
+    r"|(readme|license|licence|notice|changelog|changes|authors|contributing|codeowners)(\.txt)?",
+    _PICTURE: r".*\.(png|jpe?g|gif|svg|ico|webp|avif|bmp|drawio|excalidraw"
+    r"|mp[34]|webm|woff2?|ttf|otf|eot|css|s[ac]ss|less|map|min\.js)",
+    _TEST: r"(test_.*|.*_test|tests|conftest)\.py|.*(_test\.go|_spec\.rb|\.(test|spec)\.[jt]sx?)",
+    _TOOLS: r"\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|\.pre-commit-config\.yaml"
+    r"|\.[\w.-]*(ignore|keep|attributes)|\.editorconfig|\.sqlfluff|\.flake8|\.(eslint|prettier)rc[\w.]*"
+    r"|\.yamllint[\w.]*|mkdocs\.yml|tox\.ini|\.(python|node|ruby)-version|\.git-blame-ignore-revs",
+    _DEPENDENCIES: r"(requirements|constraints)[\w.-]*\.(txt|in)|pipfile"
+    r"|pyproject\.toml|setup\.(py|cfg)|package(-lock)?\.json|pnpm-lock\.yaml|go\.(mod|sum)|gemfile|cargo\.toml"
+    r"|pom\.xml|build\.(gradle(\.kts)?|sbt)|\.terraform\.lock\.hcl|[\w.-]*\.lock",
+}
+_NAME_PATTERNS = {rule: re.compile(pattern, re.DOTALL) for rule, pattern in _BY_NAME.items()}
+_NAMED_AS_TEST = re.compile(r"(?:test_.*|.*_test)\.py", re.DOTALL)
 _TESTS = re.compile(r"\bdef test|\bclass \w*Test|\b(?:pytest|unittest|absltest|mock)\b")
-_IGNORED = [(reason, re.compile(pattern)) for reason, pattern in _RULES.items()]
 
 # Whatever such a file holds is data logic.
 _FORMATS = {
@@ -64,10 +79,27 @@ def why_ignored(path: str, tree: Tree | None = None) -> str | None:
 
     With the tree, a Python file is not taken for a test by its name alone: `ab_test.py` may be a job.
     """
-    lowered = path.lower()
-    if tree and _NAMED_AS_TEST.search(lowered) and not _TESTS.search(skim(tree, path)):
-        lowered = _NAMED_AS_TEST.sub(r"\1job.py", lowered)
-    return next((reason for reason, pattern in _IGNORED if pattern.search(lowered)), None)
+    if tree and "test" in path.lower():
+        folder, slash, name = path.lower().rpartition("/")
+        if _NAMED_AS_TEST.fullmatch(name) and not _TESTS.search(skim(tree, path)):
+            return _rule_for(f"{folder}{slash}job.py")
+    return _rule_for(path)
+
+
+@lru_cache(maxsize=1 << 17)
+def _rule_for(path: str) -> str | None:
+    *folders, name = path.lower().split("/")
+    rules = {_rule_for_name(name), *map(_BY_FOLDER.get, folders), *map(_BY_TOP_FOLDER.get, folders[:1])}
+    if not name.endswith(".py") and ("doc" in folders or "docs" in folders):
+        rules.add(_PROSE)
+    if folders[-1:] == ["requirements"]:
+        rules.add(_DEPENDENCIES)
+    return min(filter(None, rules), key=_RULES.index, default=None)
+
+
+@lru_cache(maxsize=4096)
+def _rule_for_name(name: str) -> str | None:
+    return next((rule for rule, pattern in _NAME_PATTERNS.items() if pattern.fullmatch(name)), None)
 
 
 def is_vendored(path: str) -> bool:

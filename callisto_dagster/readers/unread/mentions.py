@@ -8,8 +8,8 @@ from callisto_dagster.readers.orm.declarations import declared_names
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.files import UnreadFiles
+from callisto_dagster.readers.word_hashes import unpacked, word_hash
 
-_FEW_WORDS = 20
 _QUALIFIER = re.compile(r"""(\w+)[`"\]}\\]*\s*\.\s*[`"\[\\]*$""")
 _TABLE_PLACE = re.compile(
     r"""(?:\b(?:from|join|into|table|update|using)\s+|["'`\[/]"""
@@ -34,14 +34,18 @@ def mentions(
 ) -> Iterator[TableMention]:
     """`is_other` says whether `schema.table` is known to be another table than the one asked for."""
     by_word = grouped((table.rpartition(".")[2].strip('"').lower(), table) for table in tables)
+    # A name such as `daily sales` is several words, and a text that holds it holds the last.
+    by_hash = grouped((word_hash(last), word) for word in by_word for last in WORD.findall(word)[-1:])
+    wanted, order = set(by_hash), {word: place for place, word in enumerate(by_word)}
     for path in files.paths if tables else ():
         if kinds.syntax_of(path) == "other" and not kinds.data_format(path):
             continue
+        if not (held := wanted.intersection(unpacked(files.word_hashes(path)))):
+            continue
         text = files.text(path)
         lowered = text.lower()
-        held = set(WORD.findall(lowered)) if len(by_word) > _FEW_WORDS else lowered
-        for word in (word for word in by_word if word in held):
-            for table in by_word[word]:
+        for word in sorted((word for one in held for word in by_hash[one]), key=order.__getitem__):
+            for table in by_word[word] if word in lowered else ():
                 if found := _mention(files, path, text, table, word, is_other):
                     yield found
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property
 
 from callisto_dagster.model.code_spans import code
@@ -30,7 +30,7 @@ class PythonJobs:
         tree: Tree,
         paths: Iterable[str],
         run_by_jobs: Collection[str],
-        evaluated: Mapping[str, Evaluated],
+        evaluated: Callable[[str], Evaluated | None],
     ) -> None:
         self._tree, self._paths, self._run_by_jobs = tree, list(paths), run_by_jobs
         self.text, self.evaluated = cache(self._text), evaluated
@@ -57,17 +57,18 @@ class PythonJobs:
 
     def is_evaluated(self, path: str, piece: Piece) -> bool:
         """Whether the piece went into DataFrame jobs, so that comparing those jobs accounts for it."""
-        found = self.evaluated.get(path)
+        found = self.evaluated(path)
         return found is not None and (piece.line in found.lines or piece.is_import)
 
     def follows(self, path: str, table: str) -> bool:
         """Whether the file's jobs use this table, if at all, only in ways that are read."""
-        return path in self.evaluated and self.evaluated[path].follows(table)
+        found = self.evaluated(path)
+        return found is not None and found.follows(table)
 
     def own_pieces(self, path: str) -> dict[Piece, str]:
         """The pieces that do data work in the file itself and are not evaluated, each with the reason."""
         found = self._own_pieces(path)
-        if path not in self.evaluated:
+        if not self.evaluated(path):
             return found
         around_sql = set(self._around_sql(path))
         return {p: why for p, why in found.items() if p in around_sql or not self.is_evaluated(path, p)}
@@ -123,7 +124,7 @@ class PythonJobs:
         return found[path]
 
     def _seeds(self, path: str) -> list[Piece]:
-        if path in self.evaluated:
+        if self.evaluated(path):
             return self._around_sql(path)
         if self.whole(path):
             return list(self.program(path).pieces)

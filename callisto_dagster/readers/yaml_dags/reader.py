@@ -7,6 +7,7 @@ from itertools import islice
 
 import yaml
 
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code import ReadOptions, Unreadable, Variant
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
@@ -27,6 +28,7 @@ _IS_DAG = re.compile(
     r"(?m)^[ \t-]*+(?:operator|tasks|dag_id|task_id|steps|schedule\w*)\s*:|^kind:\s*(?:Cron)?(?:Workflow|Job)"
 )
 _DAG_PATH = re.compile(r"(?i)(?:^|[/_.-])(?:dag|flow|workflow|pipeline|job|task)s?[/_.-]")
+_YAML = (".yml", ".yaml")
 _MOST_REPORTED = 3  # differences in one file
 
 
@@ -40,9 +42,7 @@ class YamlDagReader:
     def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
         self._options, self._sandbox, self._dialects = options, sandbox, dialects
         self._selection = PathFilter(options.include, options.exclude)
-        # Both are by path and content id.
-        self._parsed: dict[tuple[str, str], Dag | None] = {}
-        self._runs_sql: dict[tuple[str, str], bool] = {}
+        self._parsed: dict[tuple[str, str], Dag | None] = {}  # by path and content id
 
     def _parse(self, tree: Tree, path: str) -> Dag | None:
         """None if the file is missing or cannot be read."""
@@ -55,19 +55,18 @@ class YamlDagReader:
         return self._parsed[key]
 
     def _dags(self, tree: Tree, paths: Collection[str]) -> dict[str, Dag]:
-        found = {}
-        for path in paths:
-            if path.endswith((".yml", ".yaml")) or (path.endswith(".sql") and "dags/" in path):
-                key = path, tree.files[path]
-                if key not in self._runs_sql:
-                    self._runs_sql[key] = self._is_dag_with_sql(tree, path)
-                if self._runs_sql[key] and (dag := self._parse(tree, path)):
-                    found[path] = dag
-        return found
+        fitting = (one for one in paths if one.endswith(_YAML) or (one.endswith(".sql") and "dags/" in one))
+        return {
+            path: dag for path in fitting if self._runs_sql(tree, path) and (dag := self._parse(tree, path))
+        }
 
-    def _is_dag_with_sql(self, tree: Tree, path: str) -> bool:
+    def _runs_sql(self, tree: Tree, path: str) -> bool:
         if kinds.why_ignored(path) or not self._selection(path):
             return False
+        key = cache_key("is a DAG with SQL", path, tree.files[path])
+        return self._options.cache.remember(key, bool, lambda: self._is_dag_with_sql(tree, path))
+
+    def _is_dag_with_sql(self, tree: Tree, path: str) -> bool:
         text = skim(tree, path).removeprefix("\ufeff")
         if path.endswith(".sql"):
             may_be = text.startswith("---") and "\noperator:" in text

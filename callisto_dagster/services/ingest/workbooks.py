@@ -20,7 +20,7 @@ from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.tableau.reader import SUFFIXES
 from callisto_dagster.services.ingest.consumer_rows import consumer_rows
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.hosts.git.files import blob_id, read_file
+from callisto_dagster.sources.hosts.git.files import blob_id, read_unchanged
 
 _READ = "workbooks and data sources read"
 
@@ -42,7 +42,7 @@ class _TableauFiles:
         return {one.relative_to(self.folder).as_posix(): blob_id(one) for one in wanted if one.is_file()}
 
     def read(self, path: str) -> bytes:
-        return read_file(self.folder / path, path)
+        return read_unchanged(self.folder / path, path, self.files[path])
 
 
 def read_folders(workspace: Workspace, cursor: str | None) -> Outcome:

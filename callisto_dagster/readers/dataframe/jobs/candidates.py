@@ -1,7 +1,6 @@
 """Tells from their text which files may be jobs, so that an application beside them is never parsed."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -52,10 +51,10 @@ class Candidates:
             p for p in others if python_library(self._text(p)) or _STARTS_ITSELF.search(self._text(p))
         ]
 
-    def may_move_data(self, path: str, line: int) -> bool:
-        blocks = self._blocks(path)
-        at = bisect_right(blocks, line, key=lambda block: block.line)
-        return blocks[at - 1] in self._active.get(path, ())
+    def active_lines(self, path: str) -> list[tuple[int, int]]:
+        """The first and last line of each block of the file that may read or write data."""
+        blocks = (block for block in self._blocks(path) if block in self._active.get(path, ()))
+        return [(one.line, one.line + one.text.removesuffix("\n").count("\n")) for one in blocks if one.text]
 
     def _spread(
         self, starts: Iterable[str], is_active: Callable[[_Block], object], hops: int

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
-from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.model.fingerprint import digest, repr_digest
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dataframe.jobs.runs import MOST_COMBINATIONS, Entry, JobRun, Subject, all_runs
 from callisto_dagster.readers.dataframe.lowering import finished
@@ -17,7 +17,7 @@ from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_r
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.trace import Action, Effect
-from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE
+from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE, WORD
 from callisto_dagster.sql import bind, parse
 
 _CREATES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?table\s+(?:if\s+not\s+exists\s+)?[^\s(;]+")
@@ -35,6 +35,7 @@ class FrameSql:
     is_conditional: bool
     statements: frozenset[Place]  # where the code runs each of them
     guessed_reads: tuple[str, ...]  # see `Rendering.guessed_reads`
+    states_dialect: bool  # it is made from frames of Spark or Snowpark, so `dialect` is certain
 
     @property
     def created(self) -> str:
@@ -49,24 +50,26 @@ class FrameJob:
     function: str  # empty for the module's own statements
     sql: list[FrameSql] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    order: list[Subject] = field(default_factory=list)  # of its writes and effects
+    order: list[Subject] = field(default_factory=list)  # of its writes, and of the digests of its effects
     unordered: set[str] = field(default_factory=set)  # the effects that do nothing at the time
     covered: set[Place] = field(default_factory=set)
     called: set[Place] = field(default_factory=set)
     files: set[str] = field(default_factory=set)
     sql_lines: set[Place] = field(default_factory=set)
-    unfollowed: str = ""  # the text of its effects, which may name tables
+    # The words of its effects, which may name tables. They are digests, since one may be a credential.
+    unfollowed: set[str] = field(default_factory=set)
     uses_frames: bool = False  # it reads or writes data through a library that we know
     calls: set[str] = field(default_factory=set)  # the digests of its calls to unknown code
     calls_out: bool = False  # it calls unknown code, other than the methods of its own arguments
     missing: Unreadable | None = None  # a name that every run imports from the repository in vain
     steps: int = 0
     refusal: str | None = None  # the limit that it is past
+    ran_out_of_stack: bool = False  # so the refusal may not hold next time
 
     def hands_on(self, table: str) -> bool:
         """Whether code that is not followed may get the table's name, or columns that the job never names."""
         results = ((one.sql, sql.dialect) for sql in self.sql if sql.kind == "result" for one in sql.variants)
-        return table in self.unfollowed.lower() or any(
+        return _word_digests(table) <= self.unfollowed or any(
             table in text.lower() and _passes_every_column(text, dialect) for text, dialect in results
         )
 
@@ -76,7 +79,7 @@ def read_job(environment: JobEnvironment, path: str, function: str, entry: Entry
     try:
         runs = all_runs(environment, entry)
     except EvaluationLimitError as error:
-        job.refusal = str(error)
+        job.refusal, job.ran_out_of_stack = str(error), isinstance(error.__cause__, RecursionError)
         job.files |= environment.opened
         return job
     finally:
@@ -88,7 +91,8 @@ def read_job(environment: JobEnvironment, path: str, function: str, entry: Entry
         job.files |= trace.files
         job.sql_lines |= trace.sql_lines
         job.uses_frames |= bool(trace.reads) or any(kind == "write" for kind, _ in run.events)
-    job.order = list(max(runs, key=lambda run: len(run.events)).events)
+    longest = max(runs, key=lambda run: len(run.events))
+    job.order = [(kind, digest(text) if kind == "effect" else text) for kind, text in longest.events]
     for subject in dict.fromkeys(subject for run in runs for subject in run.events):
         _add(job, subject, runs)
     job.skipped += [*_untaken(runs), *_uncombined(runs)]
@@ -132,8 +136,8 @@ def _add(job: FrameJob, subject: Subject, runs: list[JobRun]) -> None:
         content = repr_digest(first.text, table, list(distinct))
         job.skipped.append(_skipped(first.what, content, first.place, only_if_lost=first.only_if_lost))
         is_setting = first.only_if_lost and not first.takes_rows  # such as a checkpoint's path
-        job.unfollowed += "" if is_setting else f" {first.text}"
-        job.unordered.update([first.text] if first.only_if_lost or not first.takes_rows else [])
+        job.unfollowed.update(() if is_setting else _word_digests(first.text))
+        job.unordered.update([digest(first.text)] if first.only_if_lost or not first.takes_rows else [])
         job.calls.update([content] if first.is_call else [])
         job.calls_out |= first.is_call and not first.text.startswith("argument ")
         return
@@ -146,15 +150,26 @@ def _add(job: FrameJob, subject: Subject, runs: list[JobRun]) -> None:
         )
         what = "a condition that only a run can settle"
         job.skipped.append(_skipped(what, repr_digest(table), place, table=first.target))
-    statements = frozenset(one.place for script in scripts for one in script)
     guessed = tuple(sorted({word for script in scripts for one in script for word in one.guessed_reads}))
     place = first.place if first.place.file == job.path else Place(job.path, 1)
     variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
     job.sql.append(
         FrameSql(
-            first.kind, first.target, first.dialect, place, variants, bool(deciding), statements, guessed
+            kind=first.kind,
+            target=first.target,
+            dialect=first.dialect,
+            place=place,
+            variants=variants,
+            is_conditional=bool(deciding),
+            statements=frozenset(one.place for script in scripts for one in script),
+            guessed_reads=guessed,
+            states_dialect=any(one.states_dialect for one in scripts[0]),
         )
     )
+
+
+def _word_digests(text: str) -> set[str]:
+    return set(map(digest, set(WORD.findall(text.lower().replace("\\n", " ")))))
 
 
 def _deciding(subject: Subject, runs: list[JobRun]) -> set[str]:

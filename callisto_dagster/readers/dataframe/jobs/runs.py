@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
+from typing import Literal
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.frame import Frame
@@ -163,10 +164,16 @@ def _unused(trace: RunTrace, covered: int) -> Iterator[Frame]:
             yield frame
 
 
-def _query(kind: str, target: str, frame: Frame) -> Action:
+def _query(kind: Literal["result", "check"], target: str, frame: Frame) -> Action:
     py = frame.py
     py.place = frame.place
     sql = with_defaults(py, frame.place.mark + query_of(frame))
     return Action(
-        "result" if kind == "result" else "check", target, sql, frame.engine.dialect, 0, frame.place
+        kind,
+        target,
+        sql,
+        frame.engine.dialect,
+        0,
+        frame.place,
+        states_dialect=frame.engine.sees_earlier_steps,
     )

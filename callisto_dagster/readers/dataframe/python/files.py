@@ -47,8 +47,8 @@ def _any_fitting(py: "Evaluator", path: Any) -> str | None:
     if len(pieces) != 3 or not folder.strip("./") or "." not in pieces[2]:
         return None
     start, parameter, end = pieces
-    names = {basename(one) for one in py.sources.tree.files if one.endswith(end)}
-    py.spend(len(py.sources.tree.files) // 500)
+    names = py.sources.names_ending_in(end)
+    py.spend(len(names) // 10)
     found = (py.sources.find_file(f"{folder}/{one}", py.place.file) for one in names if one.startswith(start))
     fitting = sorted(one for one in found if one and basename(dirname(one)) == basename(folder))
     if not 1 < len(fitting) <= _MOST_FILES_TRIED:

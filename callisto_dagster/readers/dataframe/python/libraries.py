@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -97,8 +97,9 @@ class Libraries:
         Those in `always` may apply to code that imports nothing.
         """
         self._modules, self._always = modules or {}, tuple(always)
+        self._owner = lru_cache(maxsize=4096)(self._find_owner)
 
-    def _owner(self, dotted: str) -> Library:
+    def _find_owner(self, dotted: str) -> Library:
         packages = (".".join(dotted.split(".")[:parts]) for parts in (3, 2, 1))
         return _load(next(filter(None, map(self._modules.get, packages)), f"{__package__}.standard_library"))
 

@@ -10,10 +10,10 @@ PLACE, FRAME, QUALIFIER, NAME, STRING, END = "\ue010", "\ue011", "\ue012", "\ue0
 
 PLACES = re.compile(f"{PLACE}([^{END}]*):(\\d+){END}")
 FRAMES = re.compile(f"{FRAME}(\\d+){END}")
+_FRAME_MARKS = re.compile(f"{FRAME}\\d+{END}")
 QUALIFIERS = re.compile(f"{QUALIFIER}(\\d+){END}")
 ANY_HOLE = f"{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"  # for use inside other patterns
 _RESERVED = re.compile("[\ue000-\ue01f]")
-_HOLES_AS_BRACES = str.maketrans({HOLE_START: "{", HOLE_END: "}"})
 
 
 class Place(NamedTuple):
@@ -35,8 +35,14 @@ def hole(text: str) -> str:
     return f"{HOLE_START}{text}{HOLE_END}"
 
 
+def frame_marks(text: str) -> list[str]:
+    return _FRAME_MARKS.findall(text)
+
+
 def plain(text: str) -> str:
     """The text without places, and with braces around its holes."""
     if text.isascii():
         return text
-    return QUALIFIERS.sub("", PLACES.sub("", text)).translate(_HOLES_AS_BRACES)
+    text = PLACES.sub("", text) if PLACE in text else text
+    text = QUALIFIERS.sub("", text) if QUALIFIER in text else text
+    return text.replace(HOLE_START, "{").replace(HOLE_END, "}")

@@ -24,13 +24,34 @@ def parse_source(text: str, is_json: bool = False) -> ast.Module | None:
         return None
 
 
+# A method of `PythonSources` by its name, with its arguments.
+SourceQuery = tuple[str, ...]
+
+
 class PythonSources:
+    """It notes what it is asked, since an evaluation holds for any tree that gives the same answers."""
+
     def __init__(self, tree: Tree, other_side: "PythonSources | None" = None) -> None:
         self.tree = tree
-        self._paths = [path for path in tree.files if path.endswith(".py")]
+        self.asked: set[SourceQuery] = set()
         self._texts: dict[str, str] = other_side._texts if other_side else {}  # by content id
+        self._found_modules: dict[tuple[str, str], str | None] = {}
+
+    def answer(self, query: SourceQuery) -> object:
+        """The answer, with a file's id in place of its text."""
+        match query:
+            case ("find_module", dotted, importer):
+                return self.find_module(dotted, importer)
+            case ("has_package", dotted):
+                return self.has_package(dotted)
+            case ("find_file", written, near):
+                return self.find_file(written, near)
+            case ("names_ending_in", end):
+                return self.names_ending_in(end)
+        return self.tree.files.get(query[-1])
 
     def text(self, path: str) -> str:
+        self.asked.add(("text", path))
         content = self.tree.files.get(path)
         if content is None:
             return ""
@@ -46,6 +67,12 @@ class PythonSources:
 
     def find_module(self, dotted: str, importer: str) -> str | None:
         """The file that an import means. With no search path at hand, it is the nearest that fits."""
+        self.asked.add(("find_module", dotted, importer))
+        if (dotted, importer) not in self._found_modules:
+            self._found_modules[dotted, importer] = self._find_module(dotted, importer)
+        return self._found_modules[dotted, importer]
+
+    def _find_module(self, dotted: str, importer: str) -> str | None:
         name = dotted.lstrip(".")
         level = len(dotted) - len(name)
         parts = [*(importer.split("/")[:-level] if level else ()), *filter(None, name.split("."))]
@@ -66,11 +93,13 @@ class PythonSources:
 
     def has_package(self, dotted: str) -> bool:
         """Whether a folder of Python files has this name, with or without an `__init__.py`."""
+        self.asked.add(("has_package", dotted))
         ending = "/" + dotted.replace(".", "/")
         return any(f"/{folder}".endswith(ending) for folder in self._folders.get(ending.split("/")[-1], ()))
 
     def find_file(self, written: str, near: str) -> str | None:
         """The file that a path in the code means, whatever the working folder may be."""
+        self.asked.add(("find_file", written, near))
         beside = normpath(f"{dirname(near)}/{written}").lstrip("/")
         if beside in self.tree.files:
             return beside
@@ -78,6 +107,27 @@ class PythonSources:
         same_name = self._by_file_name.get(ending.rpartition("/")[2], ())
         fitting = [path for path in same_name if f"/{path}".endswith(ending) or ending.endswith(f"/{path}")]
         return max(fitting, key=lambda path: nearness(path, near), default=None)
+
+    def names_ending_in(self, end: str) -> list[str]:
+        """The names, without their folders, of the files of any kind that end so."""
+        self.asked.add(("names_ending_in", end))
+        return sorted(name for name in self._by_file_name if name.endswith(end))
+
+    def files_in_package(self, dotted: str) -> list[str]:
+        """The Python files below any folder that an import may mean."""
+        ending = "/" + dotted.lstrip(".").replace(".", "/")
+        folders = self._folders.get(ending.rpartition("/")[2], ())
+        fitting = tuple(f"{folder}/" for folder in folders if f"/{folder}".endswith(ending))
+        return [path for path in self._paths if path.startswith(fitting)] if fitting else []
+
+    def code_called(self, name: str) -> list[str]:
+        """The modules and notebooks of this name, and all that is in a package of this name."""
+        found = (*self._by_name.get(name, ()), *self._by_file_name.get(f"{name}.ipynb", ()))
+        return [*found, *self.files_in_package(name)]
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return [path for path in self.tree.files if path.endswith(".py")]
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from string import Formatter
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ _SHORT_SPEC = re.compile(r"(?!.*\d{4}).*", re.DOTALL)
 _FIELD_PART = re.compile(r"\.(\w+)|\[([^\]]+)\]")
 
 
+@lru_cache(maxsize=1 << 16)
 def literal(node: ast.expr, text: str, file: str) -> Text:
     check_size(len(text), is_text=True)
     first, last = node.lineno, node.end_lineno or node.lineno

@@ -37,6 +37,7 @@ class Action:
     frames: int  # the `lineage` of the frames in it
     place: Place
     guessed_reads: frozenset[str] = frozenset()
+    states_dialect: bool = False  # see `FrameSql`
 
 
 @dataclass(frozen=True)

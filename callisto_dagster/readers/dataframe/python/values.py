@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.readers.dataframe.python.marks import FRAMES, Place, plain
+from callisto_dagster.readers.dataframe.python.marks import FRAMES, Place, frame_marks, plain
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -28,6 +28,7 @@ class CannotFollowError(Exception):
 NOT_FOLLOWED = (CannotFollowError, TypeError, ValueError, AttributeError, LookupError, ArithmeticError)
 
 
+@lru_cache(maxsize=4096)
 def snake_case(name: str) -> str:
     return _WORD_BREAK.sub("_", name).lower()
 
@@ -239,14 +240,19 @@ class Unknown(PythonValue):
         return None
 
 
+_COMPOUND = (PythonValue, list, tuple, set, frozenset, dict, slice)
+
+
 def describe(value: Any) -> str:
     """Canonical text for any value. Frames stay in it as marks."""
+    if type(value) is Unknown:
+        return _bounded(value.text)
     seen: dict[int, str] = {}
 
     def inner(part: Any) -> str:
         if isinstance(part, str):
             return "'" + plain(part).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
-        if not isinstance(part, PythonValue | list | tuple | set | frozenset | dict | slice):
+        if not isinstance(part, _COMPOUND):
             return "" if callable(part) or part is MISSING else plain(str(part))
         if id(part) not in seen:
             seen[id(part)] = "..."
@@ -283,6 +289,6 @@ def _bounded(text: str) -> str:
     """A long text is cut to its start, a hash and the frames that it mentions."""
     if len(text) <= _MOST_DESCRIBED_CHARS:
         return text
-    frames = "".join(dict.fromkeys(found[0] for found in FRAMES.finditer(text)))
+    frames = "".join(dict.fromkeys(frame_marks(text)))
     anonymous = FRAMES.sub("frame", text)
     return f"{anonymous[:60]}...{digest(anonymous)}{frames}"

@@ -8,19 +8,22 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import IO
 
-from callisto_dagster.model.errors import InputError
-from callisto_dagster.sources.hosts.git.files import check_size, read_file
+from callisto_dagster.model.errors import InputError, SourceError
+from callisto_dagster.sources.hosts.git.files import check_size, read_unchanged
 
 # Files to prefetch: one by one is four times slower. This many ids fit in a pipe without blocking.
 _AHEAD = 50
 _MAX_AHEAD_BYTES = 1_000_000
+# Several readers look at each file, so the latest contents are kept.
+_MAX_KEPT_BYTES = 100_000_000
 
 
 class Blobs:
     def __init__(self, command: list[str], environment: dict[str, str]) -> None:
         self._command, self._environment = command, environment
         self._process: subprocess.Popen[bytes] | None = None
-        self._ahead: dict[str, bytes] = {}
+        self._kept: dict[str, bytes] = {}
+        self._kept_bytes = 0
 
     def close(self) -> None:
         if self._process:
@@ -28,10 +31,12 @@ class Blobs:
             self._process = None
 
     def read(self, id: str, path: str, likely_next: Iterable[str]) -> bytes:
-        if id in self._ahead:
-            return self._ahead[id]
-        ids = list(islice(likely_next, _AHEAD))
-        answers, self._ahead = self._ask([id, *ids]), {}
+        if id in self._kept:
+            return self._kept[id]
+        if self._kept_bytes > _MAX_KEPT_BYTES:
+            self._kept, self._kept_bytes = {}, 0
+        ids = [other for other in islice(likely_next, _AHEAD) if other not in self._kept]
+        answers = self._ask([id, *ids])
         try:
             if (size := _next_size(answers)) is None:
                 problem = "its content is missing from the repository"
@@ -40,12 +45,23 @@ class Blobs:
         except InputError:
             self.close()  # Cheaper than reading past the content.
             raise
-        content = answers.read(size + 1)[:-1]
+        content = self._keep(id, answers, size)
         for other in ids:
             if (size := _next_size(answers)) is None or size > _MAX_AHEAD_BYTES:
                 self.close()
                 break
-            self._ahead[other] = answers.read(size + 1)[:-1]
+            self._keep(other, answers, size)
+        return content
+
+    def _keep(self, id: str, answers: IO[bytes], size: int) -> bytes:
+        content = answers.read(size)
+        if answers.read(1) != b"\n":
+            self.close()
+            raise SourceError(
+                "git stopped in the middle of a file", next_step="Run `git fsck`, and try again."
+            )
+        self._kept[id] = content
+        self._kept_bytes += size
         return content
 
     def _ask(self, ids: list[str]) -> IO[bytes]:
@@ -72,7 +88,7 @@ class GitTree:
 
     def read(self, path: str) -> bytes:
         if path in self._on_disk:
-            return read_file(self._on_disk[path], path)
+            return read_unchanged(self._on_disk[path], path, self.files[path])
         # Prefetch only for a caller that is reading the files in order.
         following = self._ids_after(path) if path == self._expected else ()
         self._expected = self._next_of_its_kind.get(path)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from callisto_dagster.model import units
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.model.tree import Tree
+from callisto_dagster.model.tree import FileSizeError, Tree
 
 # GitHub refuses larger files too.
 MAX_FILE_BYTES = 100 * 10**6
+_SHA256_CHARS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,21 +54,25 @@ class FolderTree:
         }
 
     def read(self, path: str) -> bytes:
-        return read_file(self._folder / path, path)
+        return read_unchanged(self._folder / path, path, self.files[path])
 
 
 def check_size(path: str, size_bytes: int) -> None:
     if size_bytes > MAX_FILE_BYTES:
         problem = f"it holds {units.size(size_bytes)}, and the limit is {units.size(MAX_FILE_BYTES)}"
-        raise InputError(problem, place=path, next_step="Split it, or exclude it in the config.")
+        raise FileSizeError(problem, place=path, next_step="Split it, or exclude it in the config.")
 
 
-def read_file(file: Path, path: str) -> bytes:
+def read_unchanged(file: Path, path: str, id: str) -> bytes:
+    """Results are kept under a file's id, so content that was saved since the id was taken is refused."""
     try:
         check_size(path, file.stat().st_size)
-        return file.read_bytes()
+        content = file.read_bytes()
     except OSError as error:
         raise InputError(error.strerror or str(error), place=path) from error
+    if content_id(content, "sha256" if len(id) == _SHA256_CHARS else "sha1") != id:
+        raise InputError("it was saved while it was being reviewed", place=path, next_step="Run again.")
+    return content
 
 
 def is_regular(mode: str) -> bool:
@@ -79,8 +84,8 @@ def _blob_header(size_bytes: int) -> bytes:
     return b"blob %d\0" % size_bytes
 
 
-def content_id(content: bytes) -> str:
-    return hashlib.sha1(_blob_header(len(content)) + content).hexdigest()
+def content_id(content: bytes, algorithm: str = "sha1") -> str:
+    return hashlib.new(algorithm, _blob_header(len(content)) + content).hexdigest()
 
 
 def blob_id(file: Path, algorithm: str = "sha1") -> str:

@@ -31,7 +31,8 @@ class GitRepository:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.expanduser()
-        self._blobs = Blobs(self._command("cat-file", "--batch"), git_environment())
+        # With `git replace`, an id could stand for other content than it does in the cache.
+        self._blobs = Blobs(self._command("--no-replace-objects", "cat-file", "--batch"), git_environment())
         if not self._folder.is_dir():
             raise InputError("no such folder", place=str(folder), next_step="Name a git repository.")
         self._output("rev-parse", "--git-dir")

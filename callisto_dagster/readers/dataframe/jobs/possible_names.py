@@ -1,0 +1,114 @@
+"""Tells from the text of some Python which tables it cannot name, even by putting strings together."""
+
+import re
+from collections.abc import Iterable
+
+from callisto_dagster.readers.part import WORD
+
+_STRING = r"""'{3}(?:[^\\]|\\.)*?'{3}|"{3}(?:[^\\]|\\.)*?"{3}|'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_COMMENT_OR_STRING = re.compile(rf"#[^\n]*+|({_STRING})", re.DOTALL)
+_BEFORE_DOCSTRING = re.compile(r"(?:\A|\b(?:def|class) [^\n]*:)\s*\Z")
+_ESCAPE = re.compile(r"\\[nrt]")
+_PLACEHOLDER = re.compile(r"\{[^{}]*+\}|%(?:\(\w++\))?\d*+[sdr]|\$\w++")
+# In SQL, a word with a dot after it is a schema or a struct, and not a table.
+_LAST_WORD = re.compile(r"\b\w++(?!\.\w)")
+_GAP = "\0"
+_NEXT_TO_A_GAP = re.compile(rf"(?<={_GAP})\w++|\b\w++(?={_GAP})")
+_DEFINED = re.compile(r"\b(?:def|class) ++(\w++)")
+# What a string is cut at, if that is written out.
+_CUT = re.compile(
+    r"""\.(?:replace|r?split|r?partition|remove(?:pre|suf)fix|[lr]?strip)\(\s*+(?:["']([^"'\n]*+)["']|([A-Za-z_]\w*+)[,)])"""
+)
+_CUTS_ANYWHERE = re.compile(r"\bre\.(?!escape)|\[(?::-|:?len\(|\d++:\])|snake")
+_CALLED = re.compile(rf"(?<![\w{_GAP}])([\w{_GAP}]++)[`\"]?\s*+\(")
+_CALLS_BY_NAME = re.compile(r"call_?(?:udf|function|builtin)|\b(?:builtin|function)\(", re.IGNORECASE)
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[^\W\d_]+")
+_FILLER = "_0123456789"
+# What lowering itself calls the parts of a name that only a run knows.
+_STAND_INS = ("parameter", "path", "strftime")
+_LONGEST_JOINED = 200
+
+# With these, code may reach a table that its text does not name, or SQL that is searched for by a keyword.
+_BEYOND_ITS_TEXT = re.compile(
+    r"""\bopen\s*+\((?![^()\n]*,\s*+(?:mode\s*+=\s*+)?["'][wax])|\bread_text\b"""  # it reads a file
+    r"|%run\b|import_module"  # it runs code that a string names
+    r"|Databricks notebook source"  # its comments are code
+    r"|\{%"  # a template may include a file
+    r"""|[\w}]\.?\*[`"']"""  # a wildcard table
+    r"""|(?i:\bcall\s*+[\w.{}"$]*+\(|\bcreate\s++(?:\w++\s++){0,4}?function\b)"""
+)
+
+
+def reaches_beyond(text: str) -> bool:
+    return _BEYOND_ITS_TEXT.search(text) is not None
+
+
+class PossibleNames:
+    """The words of some code, and all that can be joined from its short strings, digits and underscores.
+
+    >>> names = PossibleNames(['kind = "order"; sql = f"select weekly from {kind}s_daily_v{n}"'], [])
+    >>> [names.may_name(word) for word in ("orders_daily_v2", "weekly", "order_weekly")]
+    [True, True, False]
+    """
+
+    def __init__(self, code: Iterable[str], settings: Iterable[str]) -> None:
+        """`settings` are the strings that reach the code from outside, such as its own paths."""
+        text = "\n".join(code)
+        # The words that may be a table's name as they stand, and those that may be a part of one.
+        self._whole = set(WORD.findall(_COMMENT_OR_STRING.sub(" ", text)))
+        self._parts = {*_STAND_INS, *_DEFINED.findall(text), *WORD.findall(" ".join(settings))}
+        self._called = {_GAP} if _CALLS_BY_NAME.search(text) else set()
+        for found in _COMMENT_OR_STRING.finditer(text):
+            before = text[max(found.start() - 300, 0) : found.start()] if found[0][:3] == '"""' else "="
+            if found[1] and not _BEFORE_DOCSTRING.search(before):
+                self._add_string(
+                    _ESCAPE.sub(" ", found[1].strip("'\"")), text.startswith(".split", found.end())
+                )
+        self._add_cuts(text)
+        self._whole = {word.lower() for word in self._whole | self._parts}
+        self._parts = {part.lower().strip(_FILLER) for part in self._parts}
+
+    def _add_string(self, string: str, is_list: bool) -> None:
+        self._parts.update(WORD.findall(" ".join(_PLACEHOLDER.findall(string))))
+        plain = _PLACEHOLDER.sub(_GAP, string)
+        self._called.update(_GAP if _GAP in name else name.lower() for name in _CALLED.findall(plain))
+        if is_list or len(plain.split()) < 2:
+            self._parts.update(WORD.findall(plain))
+        else:
+            self._whole.update(_LAST_WORD.findall(plain))
+            self._parts.update(_NEXT_TO_A_GAP.findall(f"{_GAP}{plain}{_GAP}"))
+
+    def _add_cuts(self, text: str) -> None:
+        """Adds what is left of its words after `replace`, `split`, a slice and the like."""
+        cuts = _CUT.findall(text)
+        marks = {word for written, _ in cuts for word in WORD.findall(written)}
+        words = self._whole | self._parts
+        self._parts.update(
+            left for mark in marks for word in words if mark in word for left in word.split(mark)
+        )
+        if any(variable for _, variable in cuts) or _CUTS_ANYWHERE.search(text):
+            self._parts.update(_PIECE.findall(" ".join(self._parts)))
+
+    def may_name(self, word: str) -> bool:
+        if word in self._whole or len(word) > _LONGEST_JOINED:
+            return True
+        return self._joined_lengths(word)[-1] == len(word)
+
+    def may_start(self, start: str) -> bool:
+        """Whether it may name a table whose name begins so."""
+        if len(start) > _LONGEST_JOINED or any(word.startswith(start) for word in self._whole):
+            return True
+        rests = tuple(start[at:] for at in self._joined_lengths(start))
+        return any(part.startswith(rests) for part in self._parts)
+
+    def may_call(self, function: str) -> bool:
+        return function in self._called or (_GAP in self._called and self.may_name(function))
+
+    def _joined_lengths(self, name: str) -> list[int]:
+        """The lengths of the beginnings of the name that can be put together."""
+        ends = [0]
+        for end in range(1, len(name) + 1):
+            is_filler = name[end - 1] in _FILLER and ends[-1] == end - 1
+            if is_filler or any(name[at:end] in self._parts for at in ends):
+                ends.append(end)
+        return ends
