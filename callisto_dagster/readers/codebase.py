@@ -38,7 +38,7 @@ class Codebase:
     ) -> None:
         """`claims` maps each claimed path to the result of the reader that owns it."""
         self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
-        self.code_owners = CodeOwners(tree)
+        self.code_owners, self.cache = CodeOwners(tree), options.cache
         self.unlisted = next((part.unlisted for part in parts if part.unlisted), UnlistedItems())
         # All but the unlisted ones and those of parts not yet read, so all that differ between the sides.
         self.definitions: dict[str, Definition] = {}
@@ -160,8 +160,15 @@ class Codebase:
             self._later.read(lambda part: part.names.may_call(word))
         else:
             self._later.read_naming(word)
-        found = (*self._index.declared_readers(word), *self._index.holding(word))
-        return list({item.definition.id: item.definition for item in found}.values())
+        return self.listed_readers(relation)
+
+    def listed_readers(self, relation: str) -> list[Definition]:
+        """Like `readers`, but it reads no part that was left for later."""
+        naming = (item.definition for item in self._index.holding(table_word(relation)))
+        return list({one.id: one for one in (*self.declared_readers(relation), *naming)}.values())
+
+    def declared_readers(self, relation: str) -> list[Definition]:
+        return [item.definition for item in self._index.declared_readers(table_word(relation))]
 
     def scripts_with(self, keyword: str) -> list[Definition]:
         """The scripts that hold `call` or `function`. No part with such a statement is left for later."""

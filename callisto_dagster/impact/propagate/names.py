@@ -297,7 +297,7 @@ class Names:
         others = [other for other in group if other is not target]
         if target.is_of_application:
             return self._in_application(target, others)
-        read = {name for side in self._sides for name in side.read_beside(target.written)}
+        read = {name for side in self._sides for name in side.fuller_names(target.written, target.stem)}
         options = [
             name
             for name in sorted({*datasets, *read, *(other.written for other in others)})

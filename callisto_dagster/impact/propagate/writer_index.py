@@ -91,6 +91,12 @@ class WriterIndex:
             ]
         return found
 
+    def key_tests(self, table: str) -> list[Definition]:
+        """The head's tests that find a key of the table unique."""
+        tests = (one for name in self.names.spellings(table) for one in self.sides[HEAD].tests(name))
+        units = (unit for one in tests if one.tested_key for unit in self._defined(HEAD, one.id))
+        return [unit.definition for unit in units if unit.reads == (table,)]
+
     def _naming(self, table: str) -> list[DefinedUnit]:
         spellings = self.names.spellings(table)
         ids = dict.fromkeys(found.id for name in spellings for found in self.sides[HEAD].readers(name))

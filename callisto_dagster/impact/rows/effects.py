@@ -10,7 +10,6 @@ from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.rows.repeats import Repeat, RepeatFinder
 from callisto_dagster.impact.rows.subsets import has_only_rows_of
 from callisto_dagster.impact.rows.versions import StudiedScript, only_in
-from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.unit import TableState
 from callisto_dagster.model.names import Node
 from callisto_dagster.model.report import RowEffect, RowEffectKind
@@ -89,8 +88,7 @@ class RowEffects:
         return StudiedScript(table, script, inputs)
 
     def _keyed(self, table: str, relation: Relation) -> Relation:
-        units = [unit for unit in self._index.repository.readers(table) if unit.reads == (table,)]
-        keys = [unit.definition.tested_key for unit in units if isinstance(unit, DefinedUnit)]
+        keys = [test.tested_key for test in self._index.repository.key_tests(table)]
         return replace(relation, keys=(*relation.keys, *filter(None, keys)))
 
     def _totals_below(self, table: str) -> list[Node]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from callisto_dagster.impact.units.named_by_calls import NamedByCalls
 from callisto_dagster.impact.units.schema_members import SchemaMembers
 from callisto_dagster.impact.units.scripts import ParsedSql
+from callisto_dagster.impact.units.spellings import fuller_spellings, unquoted
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
 from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import last_part, split_name
@@ -61,7 +62,7 @@ class CodeIndex:
         key = (variant, definition.dialect, definition.default_db, definition.default_schema)
         if key not in self._parsed:
             functions = self._shadowed_names if definition.dialect == "snowflake" else frozenset()
-            self._parsed[key] = ParsedSql(*key, functions)
+            self._parsed[key] = ParsedSql(*key, functions, self.codebase.cache)
         return self._parsed[key]
 
     @cached_property
@@ -138,8 +139,11 @@ class CodeIndex:
 
     def readers(self, name: str) -> list[Definition]:
         """Every definition that may read a table of this name, and a few that do not."""
+        return self._readers(name, self.codebase.readers(last_part(name)))
+
+    def _readers(self, name: str, listed: list[Definition]) -> list[Definition]:
         word, schema = last_part(name), _schema_word(name)
-        named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+        named = [found for found in listed if self._may_name(found, word, schema)]
         return [
             *named,
             *self.codebase.unlisted.readers(word, schema),
@@ -149,6 +153,35 @@ class CodeIndex:
     def read_beside(self, name: str) -> Iterator[str]:
         """All the names that the possible readers of this table read."""
         return (read for reader in self.readers(name) for read in self.reads(reader))
+
+    def fuller_names(self, name: str, stem: str) -> set[str]:
+        """At least those of `read_beside(name)` that are longer than `stem` and end with it.
+
+        Of the many scripts that spell it alike, only one is parsed. A function is not looked for in Python.
+        """
+        if object_kind(name) == "function":
+            listed = self.codebase.listed_readers(last_part(name))
+            readers = self._readers(name, [one for one in listed if not one.file.endswith((".py", ".ipynb"))])
+        else:
+            readers = self.readers(name)
+        names: set[str] = set()
+        seen: set[str] = set()
+        for reader in readers:
+            spellings = self._fuller_spellings(reader, stem)
+            if spellings is None or not spellings <= seen:
+                names.update(read := self.reads(reader))
+                seen.update(map(unquoted, read))
+        return names
+
+    def _fuller_spellings(self, reader: Definition, stem: str) -> set[str] | None:
+        if reader.kind != "script" or reader.default_db or reader.default_schema or reader.depends_on:
+            return None
+        return fuller_spellings(" ".join(one.variant.sql for one in self.scripts(reader)), stem)
+
+    def tests(self, name: str) -> list[Definition]:
+        """The tests that may declare that they read a table of this name."""
+        unlisted = self.codebase.unlisted.readers(last_part(name), _schema_word(name))
+        return [one for one in (*self.codebase.declared_readers(name), *unlisted) if one.kind == "test"]
 
     def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
         """False if the text only names a table of another schema, which saves parsing it."""

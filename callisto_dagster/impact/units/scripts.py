@@ -22,6 +22,7 @@ from callisto_dagster.impact.units.unit import (
     Unit,
 )
 from callisto_dagster.impact.units.wildcards import union_of
+from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.names import Evidence
@@ -51,6 +52,8 @@ class ParsedSql:
     schema: str | None
     # The repository's functions that have the name of another engine's.
     functions: frozenset[str] = frozenset()
+    # Where to keep `tables`, for one that stands for the whole of its variant.
+    cache: Cache | None = None
 
     @cached_property
     def script(self) -> sql.Script:
@@ -58,7 +61,14 @@ class ParsedSql:
 
     @cached_property
     def tables(self) -> Tables:
-        return self.script.tables(database=self.database, schema=self.schema)
+        key = cache_key("tables", self.variant.sql, self.dialect, self.database, self.schema, self.functions)
+        if self.cache and (known := self.cache.get(key, Tables)):
+            return known
+        tables = self.script.tables(database=self.database, schema=self.schema)
+        # A call's arguments may be credentials, and a limit may not be reached next time.
+        if self.cache and tables.is_complete and not tables.calls:
+            self.cache.put(key, tables)
+        return tables
 
     @cached_property
     def names_its_tables(self) -> bool:

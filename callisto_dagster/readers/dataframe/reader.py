@@ -154,8 +154,8 @@ class DataFrameReader:
     def _possible_names(self, group: JobGroup) -> PossibleNames:
         options, paths = self._options, group.imports
         known = (options.known_files[path].target or "" for path in paths if path in options.known_files)
-        texts = map(self._finders[0].sources.text, paths)
-        return PossibleNames(texts, [*paths, *known, repr((options.env, options.variables))])
+        code = {path: self._finders[0].sources.text(path) for path in paths}
+        return PossibleNames(code, [*known, *options.env.values(), str([*options.variables.values()])])
 
 
 def _other_than(waiting: list[tuple[JobGroup, PossibleNames]], groups: list[JobGroup]) -> list[JobGroup]:

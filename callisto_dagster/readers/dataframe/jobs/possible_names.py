@@ -1,7 +1,7 @@
 """Tells from the text of some Python which tables it cannot name, even by putting strings together."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from callisto_dagster.readers.part import WORD
 
@@ -22,6 +22,7 @@ _CUT = re.compile(
 _CUTS_ANYWHERE = re.compile(r"\bre\.(?!escape)|\[(?::-|:?len\(|\d++:\])|snake")
 _CALLED = re.compile(rf"(?<![\w{_GAP}])([\w{_GAP}]++)[`\"]?\s*+\(")
 _CALLS_BY_NAME = re.compile(r"call_?(?:udf|function|builtin)|\b(?:builtin|function)\(", re.IGNORECASE)
+_READS_ITS_PATH = re.compile(r"__file__|(?<!getLogger\()__name__(?! *==)")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[^\W\d_]+")
 _FILLER = "_0123456789"
 # What lowering itself calls the parts of a name that only a run knows.
@@ -46,14 +47,15 @@ def reaches_beyond(text: str) -> bool:
 class PossibleNames:
     """The words of some code, and all that can be joined from its short strings, digits and underscores.
 
-    >>> names = PossibleNames(['kind = "order"; sql = f"select weekly from {kind}s_daily_v{n}"'], [])
+    >>> names = PossibleNames({"a.py": 'kind = "order"; f"select weekly from {kind}s_daily_v{n}"'}, [])
     >>> [names.may_name(word) for word in ("orders_daily_v2", "weekly", "order_weekly")]
     [True, True, False]
     """
 
-    def __init__(self, code: Iterable[str], settings: Iterable[str]) -> None:
-        """`settings` are the strings that reach the code from outside, such as its own paths."""
-        text = "\n".join(code)
+    def __init__(self, code: Mapping[str, str], settings: Iterable[str]) -> None:
+        """`code` is by path. `settings` are the strings that reach it from our config and the catalog."""
+        text = "\n".join(code.values())
+        settings = [*settings, *code] if _READS_ITS_PATH.search(text) else settings
         # The words that may be a table's name as they stand, and those that may be a part of one.
         self._whole = set(WORD.findall(_COMMENT_OR_STRING.sub(" ", text)))
         self._parts = {*_STAND_INS, *_DEFINED.findall(text), *WORD.findall(" ".join(settings))}
