@@ -22,6 +22,9 @@ from callisto_dagster.readers.scripts.selection import ScriptSelection
 from callisto_dagster.readers.sql_text import table_word
 from callisto_dagster.readers.unread import kinds, signs
 
+# So little code is quick to evaluate, and then nothing rests on what its text suggests.
+CHARS_READ_AT_ONCE = 30_000
+
 _CODE = (".py", ".ipynb")
 _SETTINGS = (".yml", ".yaml", ".json", ".toml")
 _MAY_NAME_FILES = (".py", ".ipynb", ".scala", ".java", ".sh", ".tf", ".sql", ".r")
@@ -76,7 +79,9 @@ class DataFrameReader:
         return finders
 
     def _read_base(self, finder: JobFinder) -> _Jobs:
-        waiting = [(group, self._possible_names(group)) for group in finder.groups if self._can_wait(group)]
+        able = list(filter(self._can_wait, finder.groups))
+        size = sum(len(finder.sources.text(path)) for group in able for path in group.imports)
+        waiting = [(group, self._possible_names(group)) for group in able if size > CHARS_READ_AT_ONCE]
         jobs = self._jobs(finder, _other_than(waiting, finder.groups))
         # What becomes of a table that a changed job writes depends on its other writers too.
         edited = (job for job in jobs if not job.files.isdisjoint(self._changed))

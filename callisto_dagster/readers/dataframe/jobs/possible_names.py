@@ -10,9 +10,13 @@ _COMMENT_OR_STRING = re.compile(rf"#[^\n]*+|({_STRING})", re.DOTALL)
 _BEFORE_DOCSTRING = re.compile(r"(?:\A|\b(?:def|class) [^\n]*:)\s*\Z")
 _ESCAPE = re.compile(r"\\[nrt]")
 _PLACEHOLDER = re.compile(r"\{[^{}]*+\}|%(?:\(\w++\))?\d*+[sdr]|\$\w++")
-# In SQL, a word with a dot after it is a schema or a struct, and not a table.
-_LAST_WORD = re.compile(r"\b\w++(?!\.\w)")
-_GAP = "\0"
+_GAP = "\0"  # stands for a placeholder
+# In SQL, a word with a dot after it is a schema or a struct, and one in a select list is a column.
+_LAST_WORD = re.compile(r"\b\w++(?!\.(?!nextval)\w)", re.IGNORECASE)
+_COLUMNS = re.compile(
+    rf"\bselect\s(?:(?!(?:from|join|into|table|[\w.]+\.nextval)\b)\w++|[^\w;$@{_GAP}])*+|\bunnest\([\w.]++\)",
+    re.IGNORECASE,
+)
 _NEXT_TO_A_GAP = re.compile(rf"(?<={_GAP})\w++|\b\w++(?={_GAP})")
 _DEFINED = re.compile(r"\b(?:def|class) ++(\w++)")
 # What a string is cut at, if that is written out.
@@ -20,6 +24,10 @@ _CUT = re.compile(
     r"""\.(?:replace|r?split|r?partition|remove(?:pre|suf)fix|[lr]?strip)\(\s*+(?:["']([^"'\n]*+)["']|([A-Za-z_]\w*+)[,)])"""
 )
 _CUTS_ANYWHERE = re.compile(r"\bre\.(?!escape)|\[(?::-|:?len\(|\d++:\])|snake")
+_SLICES_A_NAME = re.compile(r"""(?:["']|[A-Z]|name|table|path|file)\[[^\[\]:\n]*+:""")
+# With these, the name of a variable or an argument becomes a string.
+_NAMES_AS_STRINGS = re.compile(r"\b(?:dict|vars)\(|Enum\b|__dict__|\*\*kw")
+_ASSIGNED = re.compile(r"\b(\w++) ?=")
 _CALLED = re.compile(rf"(?<![\w{_GAP}])([\w{_GAP}]++)[`\"]?\s*+\(")
 _CALLS_BY_NAME = re.compile(r"call_?(?:udf|function|builtin)|\b(?:builtin|function)\(", re.IGNORECASE)
 _READS_ITS_PATH = re.compile(r"__file__|(?<!getLogger\()__name__(?! *==)")
@@ -66,6 +74,8 @@ class PossibleNames:
                 self._add_string(
                     _ESCAPE.sub(" ", found[1].strip("'\"")), text.startswith(".split", found.end())
                 )
+        self._parts.update(_ASSIGNED.findall(text) if _NAMES_AS_STRINGS.search(text) else ())
+        self._sliced = " ".join(self._parts).lower() if _SLICES_A_NAME.search(text) else ""
         self._add_cuts(text)
         self._whole = {word.lower() for word in self._whole | self._parts}
         self._parts = {part.lower().strip(_FILLER) for part in self._parts}
@@ -77,7 +87,7 @@ class PossibleNames:
         if is_list or len(plain.split()) < 2:
             self._parts.update(WORD.findall(plain))
         else:
-            self._whole.update(_LAST_WORD.findall(plain))
+            self._whole.update(_LAST_WORD.findall(_COLUMNS.sub(" ", plain)))
             self._parts.update(_NEXT_TO_A_GAP.findall(f"{_GAP}{plain}{_GAP}"))
 
     def _add_cuts(self, text: str) -> None:
@@ -88,11 +98,11 @@ class PossibleNames:
         self._parts.update(
             left for mark in marks for word in words if mark in word for left in word.split(mark)
         )
-        if any(variable for _, variable in cuts) or _CUTS_ANYWHERE.search(text):
+        if any(variable for _, variable in cuts) or self._sliced or _CUTS_ANYWHERE.search(text):
             self._parts.update(_PIECE.findall(" ".join(self._parts)))
 
     def may_name(self, word: str) -> bool:
-        if word in self._whole or len(word) > _LONGEST_JOINED:
+        if word in self._whole or word in self._sliced or len(word) > _LONGEST_JOINED:
             return True
         return self._joined_lengths(word)[-1] == len(word)
 

@@ -1,0 +1,206 @@
+"""Reading only what a change reaches, and keeping results, gives the report that reading everything gives."""
+
+import hashlib
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.readers.dataframe import reader
+from callisto_dagster.readers.dataframe.jobs import job_cache
+from callisto_dagster.services.review import impact
+from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster_tests.impact.pull_request_cases import BROAD, DEEP, load_cases
+
+# Set CALLISTO_PERTURBATIONS to compare more.
+CASES_PER_FILE = int(os.environ.get("CALLISTO_PERTURBATIONS", "1"))
+
+LITERAL = 'TABLE = "shop.paid_orders_v2"'
+# Ways in which a job comes to the name `shop.paid_orders_v2`: its code, and any other files.
+NAMINGS = [
+    (LITERAL, {}),
+    ('STATE, KIND = "paid", "order"\nTABLE = f"shop.{STATE}_{KIND}s_v{1 + 1}"', {}),
+    ('TABLE = "shop." + "_".join(["paid", "ord" + "ers", "v2"])', {}),
+    ('TABLE = "shop.%s_orders_%s" % ("paid", "v2")', {}),
+    ('TABLE = "shop.{0}_v2".format("PAID_ORDERS".lower())', {}),
+    ('TABLE = "shop.raw_orders_v2".replace("raw", "paid")', {}),
+    ('OLD = "open"\nTABLE = "shop.open_orders_v2".replace(OLD, "paid")', {}),
+    ('TABLE = "shop.paid_orders_v2_staging".removesuffix("_staging")', {}),
+    ('TABLE = "shop.paid_orders_v2_old"[:-4]', {}),
+    ('TABLE = "shop.paid_orders_v2x"[:19]', {}),
+    ('NAMES = "paid_orders refunds"\nTABLE = "shop." + NAMES.split()[0] + "_v2"', {}),
+    ('TABLE = ["shop." + name + "_v2" for name in dict(paid_orders=1)][0]', {}),
+    ('def paid_orders():\n    pass\nTABLE = f"shop.{paid_orders.__name__}_v2"', {}),
+    ("from lib.names import TABLE", {"lib/names.py": LITERAL}),
+    ("import lib\nTABLE = lib.names.TABLE", {"lib/__init__.py": "", "lib/names.py": LITERAL}),
+    ("if True: from names import *", {"jobs/names.py": LITERAL}),
+    ('import importlib\nTABLE = importlib.import_module("names").TABLE', {"jobs/names.py": LITERAL}),
+    ('import yaml\nTABLE = yaml.safe_load(open("t.yml"))["t"]', {"t.yml": "t: shop.paid_orders_v2"}),
+]
+SESSION = "from pyspark.sql import SparkSession\n{}\nspark = SparkSession.builder.getOrCreate()\n"
+READS = SESSION + 'spark.table(TABLE).select("id", "amount").write.saveAsTable("mart.totals")\n'
+WRITES = (
+    SESSION + 'spark.table("raw.events").select("id", "amount").write.mode("overwrite").saveAsTable(TABLE)\n'
+)
+BUILD = "create table shop.paid_orders_v2 as select id, amount from raw.events"
+
+
+class HashedFiles:
+    """A tree in memory whose ids are the same in every process."""
+
+    def __init__(self, texts):
+        self.texts = {path: text.encode() for path, text in texts.items() if text is not None}
+        self.files = {path: hashlib.sha1(text).hexdigest() for path, text in self.texts.items()}
+
+    def read(self, path):
+        return self.texts[path]
+
+
+@pytest.fixture(autouse=True)
+def even_small_jobs_wait(monkeypatch):
+    monkeypatch.setattr(reader, "CHARS_READ_AT_ONCE", 0)
+
+
+def reviewed(base, edits):
+    return impact.review(
+        open_workspace(), impact.Proposal(base=HashedFiles(base), head=HashedFiles(base | edits))
+    )
+
+
+def reading_everything(base, edits):
+    usual = impact._read_options
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CALLISTO_CACHE", "off")
+        patch.setattr(impact, "_read_options", lambda *given: replace(usual(*given), reads_everything=True))
+        return reviewed(base, edits)
+
+
+def pull_requests(seed):
+    """From each file of cases, some of those that edit a file."""
+    chance = random.Random(seed)
+    for path in (*BROAD, *DEEP):
+        cases = [case for case in load_cases([path]) if case.values[0].get("edits")]
+        for case in chance.sample(cases, min(CASES_PER_FILE, len(cases))):
+            (given,) = case.values
+            edits = given.get("write", {}) | dict.fromkeys(given.get("delete", []))
+            for file, old, new in given["edits"]:
+                edits[file] = (edits.get(file) or given["files"][file]).replace(old, new)
+            yield case.id, given["files"], edits
+
+
+def warm_the_cache():
+    """Reviews another change to each base."""
+    for _, base, edits in pull_requests(seed=1):
+        reviewed(base, {path: text and text + "\n" for path, text in edits.items()})
+
+
+def test_pull_requests_cold_warm_and_after_others(tmp_path, monkeypatch):
+    # In another process, since sets come in another order there.
+    shared = {
+        "CALLISTO_CACHE": str(tmp_path / "shared"),
+        "PYTHONHASHSEED": "7",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    warming = f"from {__name__} import warm_the_cache; warm_the_cache()"
+    subprocess.run([sys.executable, "-c", warming], env=os.environ | shared, check=True)
+    for number, (name, base, edits) in enumerate(pull_requests(seed=1)):
+        expected = reading_everything(base, edits)
+        for cache in (f"own-{number}", f"own-{number}", "shared"):
+            monkeypatch.setenv("CALLISTO_CACHE", str(tmp_path / cache))
+            assert reviewed(base, edits) == expected, (name, cache)
+
+
+@pytest.mark.parametrize(("naming", "others"), NAMINGS)
+def test_a_job_is_found_however_it_names_its_table(naming, others):
+    downstream = others | {"jobs/totals.py": READS.format(naming), "sql/paid.sql": BUILD}
+    query = "create table mart.report as select id, amount from shop.paid_orders_v2"
+    upstream = others | {"jobs/paid.py": WRITES.format(naming), "sql/report.sql": query}
+    for base, edits in (
+        (downstream, {"sql/paid.sql": BUILD.replace(", amount", "")}),
+        (upstream, {"sql/report.sql": query.replace("amount", "total")}),
+    ):
+        expected = reading_everything(base, edits)
+        assert expected.verdict == "breaks"
+        assert reviewed(base, edits) == expected
+
+
+@pytest.fixture
+def evaluated(monkeypatch, tmp_path):
+    """The files of the jobs that are evaluated, with a cache of its own."""
+    paths, usual = [], job_cache.read_job
+    monkeypatch.setenv("CALLISTO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(job_cache, "read_job", lambda *given: paths.append(given[1]) or usual(*given))
+    return paths
+
+
+def test_a_job_is_evaluated_only_if_reached_and_only_once(evaluated):
+    base = {
+        "sql/paid.sql": BUILD,
+        "jobs/totals.py": READS.format(LITERAL),
+        "jobs/other.py": READS.format('TABLE = "shop.refunds"').replace("totals", "losses"),
+    }
+    for edit in (BUILD.replace(", amount", ""), BUILD.replace("id, ", "")):
+        assert reviewed(base, {"sql/paid.sql": edit}).verdict == "breaks"
+    assert evaluated == ["jobs/totals.py"]
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        {"jobs/conf.yml": "t: shop.refunds"},
+        {"jobs/names.py": 'NAME = "other.yml"', "jobs/other.yml": "t: shop.refunds"},
+        {"jobs/daily/names.py": 'NAME = "other.yml"', "jobs/other.yml": "t: shop.refunds"},
+        {"jobs/daily/conf.yml": "t: shop.refunds"},
+    ],
+)
+def test_a_kept_job_is_not_used_where_it_would_find_other_files(evaluated, moved):
+    naming = 'import yaml\nfrom names import NAME\nTABLE = yaml.safe_load(open(NAME))["t"]'
+    base = {
+        "sql/paid.sql": BUILD,
+        "jobs/daily/totals.py": READS.format(naming),
+        "jobs/names.py": 'NAME = "conf.yml"',
+        "jobs/conf.yml": "t: shop.paid_orders_v2",
+    }
+    edits = {"sql/paid.sql": BUILD.replace(", amount", "")}
+    assert reviewed(base | moved, edits).verdict == "changes"
+    assert reviewed(base, edits).verdict == "breaks"
+    assert reviewed(base | moved, edits).verdict == "changes"
+
+
+def test_a_file_that_could_not_be_read_leaves_nothing_in_the_cache(evaluated, monkeypatch):
+    base = {
+        "sql/paid.sql": BUILD,
+        "jobs/totals.py": READS.format(LITERAL),
+        "sql/a.sql": "select amount from shop.paid_orders_v2",
+    }
+    edits = {"sql/paid.sql": BUILD.replace(", amount", "")}
+
+    def read(tree, path):
+        if path != "sql/paid.sql":
+            raise InputError("its content is missing from the repository", place=path)
+        return tree.texts[path]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(HashedFiles, "read", read)
+        reviewed(base, edits)
+    assert reviewed(base, edits) == reading_everything(base, edits)
+
+
+def test_no_credential_of_a_job_reaches_the_cache(evaluated, tmp_path):
+    job = READS.format(LITERAL) + (
+        'PASSWORD = "hunter2hunter2"\nsend(PASSWORD)\n'
+        'spark.table(TABLE).where(f"id = \'{PASSWORD}\'").write.saveAsTable("mart.hidden")\n'
+    )
+    task = 'PASSWORD = "hunter2hunter2"\nrun(f"insert into t select {PASSWORD} from {x}.paid_orders_v2")'
+    base = {
+        "sql/paid.sql": BUILD,
+        "jobs/totals.py": job,
+        "dags/task.py": task,
+        "a.yml": "password: hunter2hunter2",
+    }
+    assert reviewed(base, {"sql/paid.sql": BUILD.replace(", amount", "")}).verdict == "breaks"
+    assert b"hunter2" not in (tmp_path / "cache" / "reviews.sqlite").read_bytes()
