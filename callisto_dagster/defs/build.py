@@ -4,12 +4,16 @@ import dagster as dg
 
 from callisto_dagster.defs.checks import CHECKS
 from callisto_dagster.defs.estate.sensor import estate_sensor
+from callisto_dagster.defs.executors import configured_executor
 from callisto_dagster.defs.iceberg import ICEBERG
 from callisto_dagster.defs.pull_requests import impact_report, pull_request_sensor, review_job
 from callisto_dagster.defs.refresh import refresh_definitions
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.defs.steps import step_definitions
 from callisto_dagster.defs.upkeep import maintenance, maintenance_schedule
+
+# Not the number of cores, since every process that loads the definitions must find the same assets.
+_DEFAULT_SHARDS = 2
 
 
 def build_definitions(
@@ -32,5 +36,7 @@ def build_definitions(
         # Starting a process takes longer than most steps do.
         executor=dg.in_process_executor,
     )
-    configured = [step_definitions(config), refresh_definitions(config, executor)]
+    executor = executor or configured_executor(config)
+    shards = config.dagster.shards or (1 if executor.name == dg.in_process_executor.name else _DEFAULT_SHARDS)
+    configured = [step_definitions(shards), refresh_definitions(config, executor)]
     return dg.Definitions.merge(fixed, *configured, *([ICEBERG] if config.iceberg else []))

@@ -8,24 +8,21 @@ from callisto_dagster.defs.metadata import SNAPSHOT_KEY
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
-from callisto_dagster.model.extras import needs_extra
 from callisto_dagster.services.ingest.receive import arrivals
 
 REFRESH_JOB = "refresh"
 
-# The URL may hold a password, so it comes from the environment and not from the config.
-_BROKER_VARIABLE = "CALLISTO_BROKER_URL"
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 # A run whose process was killed stays STARTED, and must not block the schedule forever.
 _ABANDONED_AFTER = timedelta(hours=2)
 
 
-def refresh_definitions(config: Config, executor: dg.ExecutorDefinition | None) -> dg.Definitions:
+def refresh_definitions(config: Config, executor: dg.ExecutorDefinition) -> dg.Definitions:
     job = dg.define_asset_job(
         REFRESH_JOB,
         dg.AssetSelection.assets(SNAPSHOT_KEY).upstream(),
         description="Reads the configured sources, updates the derived tables and publishes a snapshot.",
-        executor_def=executor or _configured_executor(config),
+        executor_def=executor,
     )
     try:
         schedule = dg.ScheduleDefinition(
@@ -41,15 +38,6 @@ def refresh_definitions(config: Config, executor: dg.ExecutorDefinition | None) 
         problem = "`dagster.schedule` is not a cron line"
         raise ConfigError(problem, place=config.file, next_step='Write one such as "*/15 * * * *".') from None
     return dg.Definitions(jobs=[job], schedules=[schedule], sensors=[event_arrivals])
-
-
-def _configured_executor(config: Config) -> dg.ExecutorDefinition:
-    if config.dagster.executor == "celery":
-        with needs_extra("celery"):
-            from dagster_celery import celery_executor
-        redis = {"env": _BROKER_VARIABLE}
-        return celery_executor.configured({"broker": redis, "backend": redis})
-    return dg.multiprocess_executor if config.dagster.executor == "multiprocess" else dg.in_process_executor
 
 
 def _skip_if_running(instance: dg.DagsterInstance) -> dg.SkipReason | None:

@@ -16,7 +16,6 @@ from callisto_dagster.defs.metadata import (
     table_spec_metadata,
 )
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
-from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT
@@ -36,7 +35,8 @@ _SOURCE_KINDS = {
 }
 
 
-def step_definitions(config: Config) -> dg.Definitions:
+def step_definitions(count: int) -> dg.Definitions:
+    """`count` is the number of shards of each heavy step."""
     # `callisto ingest` writes this table, so in Dagster it is an external asset.
     external = dg.AssetSpec(
         key_of(INGESTED_NAMESPACES),
@@ -45,7 +45,7 @@ def step_definitions(config: Config) -> dg.Definitions:
         kinds={_STORE_KIND},
         metadata=table_spec_metadata(INGESTED_NAMESPACES),
     )
-    assets, count = [_snapshot_asset()], config.dagster.shards
+    assets = [_snapshot_asset()]
     for step in all_steps():
         numbers = range(count if step.run_shard and count > 1 else 0)
         shards = [_shard_asset(step, Shard(number, count)) for number in numbers]

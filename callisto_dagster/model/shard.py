@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xxhash import xxh3_64_intdigest
-
 Item = TypeVar("Item")
 
 
@@ -15,9 +13,9 @@ class Shard:
     number: int
     of: int
 
-    def holds(self, name: str) -> bool:
-        """Whether this shard owns the name. That depends on the name alone, so all processes agree."""
-        return xxh3_64_intdigest(name.encode(errors="surrogateescape")) % self.of == self.number
+    def deal(self, items: Sequence[Item]) -> Sequence[Item]:
+        """This shard's items when they are handed out in turn, so that the last few are divided too."""
+        return items[self.number :: self.of]
 
     def cut(self, items: Sequence[Item]) -> Sequence[Item]:
         """This shard's contiguous slice of the items."""

@@ -29,8 +29,9 @@ def test_shards_leave_the_steps_nothing_heavy_and_give_the_same_tables(sample, h
     }
     workspace = resource.workspace()
     stored = [made[f"events_{number}"]["new events"].value for number in (1, 2, 3)]
-    origins = sample.store.frame(RAW_EVENTS)["origin"]
-    assert stored == [sum(map(Shard(number, 3).holds, origins)) for number in range(3)]
+    per_file = sample.store.frame(RAW_EVENTS)["origin"].value_counts().sort("origin")["count"].to_list()
+    assert stored == [sum(per_file[number::3]) for number in range(3)]
+    assert made["runs"]["done by shards"].value == made["folded_runs"]["done by shards"].value == 3
     assert made["raw_openlineage_events"]["files read"].value == 0
     assert made["catalog_1"]["scripts bound"].value > made["jobs"]["scripts bound"].value == 0
     assert differences(contents(workspace), contents(sample)) == {}

@@ -14,8 +14,8 @@ class Dagster(Section, frozen=True):
     # When to refresh: a cron line, in UTC.
     schedule: str = "*/15 * * * *"
     executor: Literal["in_process", "multiprocess", "celery"] = "in_process"
-    # Into how many parts decoding and binding are each divided.
-    shards: Annotated[int, Meta(ge=1, le=64)] = 1
+    # Into how many parts each heavy step is divided. By default 1 in one process, and else 2.
+    shards: Annotated[int, Meta(ge=1, le=64)] | None = None
     # The checks warn when the newest event is older than this.
     max_event_age_hours: Annotated[float, Meta(gt=0)] = 26
     # Where the web server listens, for reloading the estate. `callisto ui` needs none.

@@ -58,10 +58,11 @@ def _read(workspace: Workspace, cursor: str | None) -> Outcome:
 
 
 def _run_shard(workspace: Workspace, shard: Shard) -> Outcome:
-    load = EventLoad(workspace)
+    load, files = EventLoad(workspace), []
     for path in workspace.config.events.paths:
         with noting_failure(load.problems):
-            load.add_files(file for file in _list(workspace, path).files if shard.holds(file.origin))
+            files += _list(workspace, path).files
+    load.add_files(shard.deal(files))
     return load.finish()
 
 
