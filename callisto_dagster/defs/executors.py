@@ -10,16 +10,14 @@ from callisto_dagster.model.extras import needs_extra
 
 # The URL may hold a password, so it comes from the environment and not from the config.
 _BROKER_VARIABLE = "CALLISTO_BROKER_URL"
-# Importing these takes seconds, so it is done once, in a process that each step is forked from.
-# None of them may start a thread as it is imported: a forked process would wait for that thread forever.
-PRELOADED = [
+# Each step of a run would import these again. The fork server passes over one that it cannot find.
+_PRELOADED = [
     "callisto_dagster.defs.build",
-    "callisto_dagster.services.derive.catalog_refresh",
-    "callisto_dagster.services.derive.folding",
-    "dagster._core.storage.event_log",
-    "dagster._core.storage.runs",
-    "dagster._core.storage.schedules",
+    "dagster._core.storage.sqlite_storage",
+    "dagster._core.storage.local_compute_log_manager",
+    "upath.implementations.local",
 ]
+_LOCATION = "callisto_dagster.definitions"
 
 
 def configured_executor(config: Config) -> dg.ExecutorDefinition:
@@ -38,4 +36,7 @@ def configured_executor(config: Config) -> dg.ExecutorDefinition:
 def _with_fork_server(options: dict[str, Any]) -> dict[str, Any]:
     if sys.platform != "linux":  # On macOS, system libraries are not safe to use after a fork.
         return options
-    return {"start_method": {"forkserver": {"preload_modules": PRELOADED}}} | options
+    # A user's own code location may start threads as it loads, so only Callisto's is loaded ahead.
+    location = [_LOCATION] if _LOCATION in sys.modules else []
+    modules = [*_PRELOADED, *location, "callisto_dagster.defs.preload"]
+    return {"start_method": {"forkserver": {"preload_modules": modules}}} | options

@@ -25,6 +25,9 @@ from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables,
 from callisto_dagster.services.derive.step import Step, run_shard, run_step
 
 _STORE_KIND = "deltalake"
+# The heavy steps go first, and the light ones take a worker that would wait for them.
+# Celery warns unless its own tag is set too, which stays at its default.
+_FIRST = {"dagster/priority": "1", "dagster-celery/priority": "5"}
 _SOURCE_KINDS = {
     "events": "openlineage",
     "snowflake": "snowflake",
@@ -63,6 +66,7 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
         name=f"refresh_{step.name}",
         specs=[_spec(step, table).merge_attributes(deps=shards) for table in step.writes],
         check_specs=checks,
+        op_tags=_FIRST if step.run_shard else None,
     )
     def assets(
         context: dg.AssetExecutionContext, callisto: CallistoResource
@@ -96,6 +100,7 @@ def _shard_asset(step: Step, shard: Shard) -> dg.AssetsDefinition:
         deps=_inputs(step),
         description=f"Share {shard.number + 1} of {shard.of} of the heavy work in the {step.name} step.",
         group_name="shards",
+        op_tags=_FIRST,
     )
     def asset(context: dg.AssetExecutionContext, callisto: CallistoResource) -> dg.MaterializeResult[None]:
         with plain_failures():

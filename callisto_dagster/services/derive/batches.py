@@ -11,6 +11,7 @@ _ROWS_SAMPLED = 200
 class BatchRange(NamedTuple):
     first: int
     last: int
+    rows: int
 
     @property
     def holds(self) -> pl.Expr:
@@ -30,13 +31,11 @@ def batch_sizes(rows: pl.LazyFrame) -> list[tuple[int, int]]:
 def batch_ranges(sizes: Iterable[tuple[int, int]], max_rows: int) -> list[BatchRange]:
     """A batch is never divided, so a range of just one may have more rows."""
     ranges: list[BatchRange] = []
-    rows = 0
     for batch, size in sizes:
-        if ranges and rows + size <= max_rows:
-            ranges[-1], rows = BatchRange(ranges[-1].first, batch), rows + size
+        if ranges and ranges[-1].rows + size <= max_rows:
+            ranges[-1] = BatchRange(ranges[-1].first, batch, ranges[-1].rows + size)
         else:
-            ranges.append(BatchRange(batch, batch))
-            rows = size
+            ranges.append(BatchRange(batch, batch, size))
     return ranges
 
 

@@ -67,7 +67,8 @@ class Slices:
             for start, end in _spans(shard.cut(self._changed_days()), self._rows_per_day(), self._max_rows):
                 yield self._of_days(start, end)
             return
-        for batches in batch_ranges(shard.cut(self._sizes), self._max_rows):
+        ours = shard.cut(self._sizes, [size for _, size in self._sizes])
+        for batches in batch_ranges(ours, self._max_rows):
             yield self._of_batches(batches)
 
     def replaced(self, part: Slice, stored: pl.LazyFrame) -> pl.DataFrame:

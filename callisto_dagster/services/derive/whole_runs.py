@@ -35,9 +35,9 @@ def whole_runs(store: StoreReader, done: int, shard: Shard) -> Iterator[pl.DataF
     if len(sizes) > 1:
         limit = rows_that_fit(store.scan(RAW_EVENTS), "event_json", _PORTION_BYTES, limit)
     ranges = batch_ranges(sizes, limit)
-    if not (ours := shard.cut(ranges)):
+    if not (ours := shard.cut(ranges, [batches.rows for batches in ranges])):
         return
-    spread = _spread_runs(events, ranges, sum(size for _, size in sizes))
+    spread = _spread_runs(events, ranges)
     waiting = spread.filter(pl.col("last").is_between(ours[0].first, ours[-1].last)).sort("last")
     portions = waiting.select("hash", portion=pl.col("events").cum_sum() // limit)
     with TemporaryFile() as file:
@@ -56,10 +56,10 @@ def whole_runs(store: StoreReader, done: int, shard: Shard) -> Iterator[pl.DataF
         yield from held.portions()
 
 
-def _spread_runs(events: pl.LazyFrame, ranges: list[BatchRange], count: int) -> pl.DataFrame:
+def _spread_runs(events: pl.LazyFrame, ranges: list[BatchRange]) -> pl.DataFrame:
     """The runs with new events that lie in more than one of the ranges, or also before them all."""
     starts = pl.Series([batches.first for batches in ranges])
-    rounds, found = count // _EVENTS_MATCHED + 1, []
+    rounds, found = sum(batches.rows for batches in ranges) // _EVENTS_MATCHED + 1, []
     for number in range(rounds):
         new, old = (
             events.filter(when).select(_HASH, _BATCH).filter(pl.col("hash") % rounds == number)

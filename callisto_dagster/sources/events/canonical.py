@@ -57,7 +57,7 @@ class _Parts:
             known, new = self._known.get, self._new_part
             return {key: known(xxh3_128_digest(text)) or new(text) for key, text in members.items()}
         if "value" in special:  # Whether it is a credential depends on the members beside it.
-            return _shallow(_parsed(encode(members), self._depth - 1)[0])
+            return dict(_parsed(encode(members), self._depth - 1)[0])
         stored: dict[str, Any] = {}
         for key, text in members.items():
             stored |= self._with_key(key, text) if key in special else {key: self.part(text)}
