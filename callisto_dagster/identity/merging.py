@@ -72,6 +72,8 @@ class Merger:
         self._last_seen: dict[Dataset, datetime] = {}
         self._parents: dict[Dataset, tuple[Dataset, str]] = {}
         self._pinned: dict[Dataset, Dataset] = {}
+        # Whether more runs, or another partition of a known folder, may change the result.
+        self.is_provisional = False
 
     def merge(
         self,
@@ -138,6 +140,7 @@ class Merger:
             if change and (old := change.previous_identifier):
                 new = self._spell(report.namespace, report.name)
                 renames[self._spell(old.namespace, old.name)][new] = report.last_seen
+        self.is_provisional |= bool(renames)
         renamed_to = {new: time for targets in renames.values() for new, time in targets.items()}
         for name, targets in sorted(renames.items()):
             (new, time), *others = targets.items()
@@ -165,8 +168,10 @@ class Merger:
         taken = linked.union(self._tables, self._folders, map(self._reported.__getitem__, self._pinned))
         free = {reported: spelled for reported, spelled in self._reported.items() if spelled not in taken}
         dated = {reported for reported, spelled in free.items() if run_pattern(spelled)}
+        self.is_provisional |= bool(dated)
         patterns = named_after_runs(uses_of(dated) if dated else (), free.__getitem__)
         self._separate_files(free, patterns)
+        self.is_provisional |= bool(self._pinned)
         whole = {spelled for reported, spelled in self._reported.items() if reported not in self._pinned}
         per_folder = Counter(map(_folder_of, patterns))
         for pattern, datasets in sorted(patterns.items()):

@@ -20,10 +20,16 @@ def present(newest: datetime | None, times: pl.LazyFrame) -> datetime | None:
 
     It is `newest`, unless that lies in the future, or is a single time after an unusually long gap.
     """
+    if newest is None:
+        return None
     at, limit = pl.col("at"), datetime.now(UTC) + MAX_AHEAD
-    latest = times.filter(at <= limit).select(at.unique().top_k(_TIMES_COMPARED).sort(descending=True))
-    known: list[datetime] = latest.collect()["at"].to_list()
-    if not (newest and known):
+    latest = at.unique().top_k(_TIMES_COMPARED).sort(descending=True)
+    # A busy store has enough times in its last day, and the files of its other days are then skipped.
+    last_day = times.filter(at.is_between(min(newest, limit) - _SHORTEST_SILENCE, limit))
+    known: list[datetime] = last_day.select(latest).collect()["at"].to_list()
+    if len(known) < _TIMES_COMPARED:
+        known = times.filter(at <= limit).select(latest).collect()["at"].to_list()
+    if not known:
         return newest
     gaps = [later - earlier for later, earlier in pairwise(known)]
     if len(gaps) > _FEWEST_GAPS and gaps[0] > max(_SHORTEST_SILENCE, 2 * max(gaps[1:])):

@@ -68,6 +68,15 @@ class Since:
             bool(removed.height),
         )
 
+    def all_changes(self, tables: Iterable[Table[Any]]) -> dict[Table[Any], RowChanges] | None:
+        """The changes of each table, or None if those of any are unknown."""
+        found = {}
+        for table in tables:
+            if (changes := self.changes(table)) is None:
+                return None
+            found[table] = changes
+        return found
+
     def earlier(self, table: Table[Any]) -> pl.LazyFrame:
         """The table as it was. Only for a table whose `changes` are known."""
         return self._store.scan_files(table, self._earlier_files(table))
@@ -75,10 +84,10 @@ class Since:
     def _earlier_files(self, table: Table[Any]) -> list[str]:
         return self._store.files(table, self._versions[table.name]) if table.name in self._versions else []
 
-    def is_unchanged(self, tables: Iterable[Table[Any]]) -> bool:
-        """Whether all hold the same rows as they did. Compaction changes no row."""
+    def is_unchanged(self, tables: Iterable[Table[Any]], columns: Sequence[str] | None = None) -> bool:
+        """Whether all hold the same rows as they did, in these columns. Compaction changes no row."""
         moved = (table for table in tables if self._store.version(table) != self._versions.get(table.name))
-        return all((found := self.changes(table)) is not None and not found for table in moved)
+        return all((found := self.changes(table, columns)) is not None and not found for table in moved)
 
 
 def _hashes(table: Table[Any], rows: pl.LazyFrame) -> pl.DataFrame:

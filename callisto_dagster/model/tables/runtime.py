@@ -172,6 +172,7 @@ class JobVariantRow(Struct, gc=False):
     statements: Annotated[list[StatementText], "The SQL of the latest successful execution, else the latest."]
     inputs: Annotated[list[RunDataset], "What that execution read, less scratch tables."]
     outputs: Annotated[list[RunDataset], "What it wrote, less scratch tables."]
+    execution_id: Annotated[str | None, "That execution, in `executions`."] = None
 
 
 class VersionStatRow(Struct, gc=False):

@@ -6,9 +6,9 @@ from math import sqrt
 from typing import NamedTuple
 
 # The most and the fewest runs on each side that a change point is judged by.
-WINDOW, _MIN_RUNS = 20, 3
+WINDOW, MIN_RUNS = 20, 3
 # Score thresholds. Away from a new version every run is a candidate, so the evidence must be stronger.
-_SURE_AT_CHANGE, _SURE_ELSEWHERE, _MIN_RUNS_ELSEWHERE = 3.5, 6.0, 5
+SURE_AT_CHANGE, SURE_ELSEWHERE, _MIN_RUNS_ELSEWHERE = 3.5, 6.0, 5
 # A change point moves to a nearby new version if its squared score drops by no more than this.
 _SCORE_TOLERANCE = 9.0
 _ROUNDS = 3
@@ -38,7 +38,9 @@ def find_change_points(
         growth = _growth(levels, edges)
         flat = (level - growth * position for position, level in enumerate(levels))
         steps = _ChangePointFinder([0.0, *accumulate(flat)], noise, changes, min_shift, outliers).steps()
-        edges = [0, *(step.position for step in steps), len(levels)]
+        earlier, edges = edges, [0, *(step.position for step in steps), len(levels)]
+        if edges == earlier:
+            break
     return steps
 
 
@@ -89,13 +91,13 @@ class _ChangePointFinder(NamedTuple):
     def is_real(self, step: ChangePoint, share: float = 1) -> bool:
         at_change = step.position in self.changes
         enough = min(step.position - step.start, step.end - step.position) >= (
-            _MIN_RUNS if at_change else _MIN_RUNS_ELSEWHERE
+            MIN_RUNS if at_change else _MIN_RUNS_ELSEWHERE
         )
-        sure = self._score(step) >= share * (_SURE_AT_CHANGE if at_change else _SURE_ELSEWHERE)
+        sure = self._score(step) >= share * (SURE_AT_CHANGE if at_change else SURE_ELSEWHERE)
         return enough and sure and abs(step.shift) >= share * self.min_shift
 
     def best_cut(self, start: int, end: int) -> int | None:
-        steps = [self.step(start, at, end) for at in range(start + _MIN_RUNS, end - _MIN_RUNS + 1)]
+        steps = [self.step(start, at, end) for at in range(start + MIN_RUNS, end - MIN_RUNS + 1)]
         # A short-lived rise scores low until the fall after it is cut off, so the threshold is lower here.
         likely = [step for step in steps if self.is_real(step, share=0.4)]
         if not likely:
@@ -103,7 +105,7 @@ class _ChangePointFinder(NamedTuple):
         best = max(likely, key=self._score)
         rivals = [
             self._between(best.start, p, best.end)
-            for p in range(best.start + _MIN_RUNS, best.end - _MIN_RUNS + 1)
+            for p in range(best.start + MIN_RUNS, best.end - MIN_RUNS + 1)
         ]
         top = max(rivals, key=self._score)
         at_changes = [step for step in rivals if step.position in self.changes and step.shift * top.shift > 0]
@@ -114,4 +116,4 @@ class _ChangePointFinder(NamedTuple):
             or abs(step.position - top.position) <= self.outliers
         ]
         cut = max(close, key=self._score, default=top)
-        return cut.position if self._score(cut) >= _SURE_AT_CHANGE else None
+        return cut.position if self._score(cut) >= SURE_AT_CHANGE else None

@@ -1,7 +1,7 @@
 """Finds and ranks lasting rises in what production jobs cost."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
 from math import log, sqrt
 from statistics import fmean, median
@@ -14,7 +14,7 @@ from callisto_dagster.model.runtime import Metric
 from callisto_dagster.model.tables.runtime import ChartPoint, RegressionRow
 from callisto_dagster.runtime.analysis.causes import CauseFinder, Rise
 from callisto_dagster.runtime.analysis.change_points import ChangePoint, find_change_points
-from callisto_dagster.runtime.analysis.series import MIN_RISE, rising_series
+from callisto_dagster.runtime.analysis.series import MEDIAN_SHARE, MIN_RISE, rising_series
 
 # Runs on each side of a change point: for its medians, and for its chart.
 _MEDIAN_RUNS, _CHART_RUNS = 14, 30
@@ -42,12 +42,17 @@ class _Found(NamedTuple):
     span: tuple[datetime, datetime]
 
 
-def find_regressions(runs: pl.DataFrame, causes: CauseFinder, ratio: float) -> list[RegressionRow]:
+def find_regressions(
+    runs: pl.DataFrame, causes_of: Callable[[Collection[Job]], CauseFinder], ratio: float
+) -> list[RegressionRow]:
     """`runs` is what `everyday_runs` returns. Ongoing regressions come first, then the steepest."""
     by_job: dict[Job, list[_Found]] = defaultdict(list)
     for series in map(_Series._make, rising_series(runs, ratio).iter_rows()):
         for found in _rises(series, ratio):
             by_job[found.rise.job].append(found)
+    if not by_job:
+        return []
+    causes = causes_of(by_job.keys())
     rows = [_row(together, causes) for found in by_job.values() for together in _merged(found)]
     rows.sort(key=lambda row: (not row.ongoing, -row.ratio, row.job_namespace, row.job_name, row.started_at))
     for rank, row in enumerate(rows, 1):
@@ -64,7 +69,11 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
         at = step.position
         before = median(series.values[max(step.start, at - _MEDIAN_RUNS) : at])
         after = median(series.values[at : min(step.end, at + _MEDIAN_RUNS)])
-        if step.shift > 0 and after - before >= MIN_RISE[series.metric] and after / before >= ratio**0.85:
+        if (
+            step.shift > 0
+            and after - before >= MIN_RISE[series.metric]
+            and after / before >= ratio**MEDIAN_SHARE
+        ):
             job = Job(series.job_namespace, series.job_name)
             version = versions[at] if at in changes else None
             near = sorted(

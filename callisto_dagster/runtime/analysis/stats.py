@@ -7,26 +7,45 @@ from callisto_dagster.runtime.executions.measures import ATTRIBUTION
 
 COUNTED = (pl.col("state") == "COMPLETE") & ~pl.col("cached")
 _SOURCES = {
-    "duration_ms": pl.col("duration_source"),
-    "rows_returned": pl.col("rows_source"),
-    "bytes_returned": pl.col("bytes_source"),
-    "bytes_scanned": pl.col("scanned_source"),
-    "credits": pl.lit(ATTRIBUTION),
+    "duration_ms": "duration_source",
+    "rows_returned": "rows_source",
+    "bytes_returned": "bytes_source",
+    "bytes_scanned": "scanned_source",
 }
+_GROUP = (*VERSION, "version", "environment", "mode")
 
 
 def version_stats(executions: pl.LazyFrame) -> pl.DataFrame:
-    group = [*VERSION, "version", "environment", "mode"]
     counted = executions.filter(COUNTED)
-    read, value, whole = pl.col("records_read").struct, pl.col("value"), pl.lit(None, pl.String)
-    figures = [(counted, name, whole, source, pl.col(name)) for name, source in _SOURCES.items()]
-    inputs, records = counted.explode("records_read"), read.field("records")
-    figures.append((inputs, "records_read", read.field("dataset"), pl.col("records_source"), records))
-    return pl.concat(
-        frame.select(*group, metric=pl.lit(name), dataset=dataset, source=source, value=cell.cast(pl.Float64))
-        .drop_nulls("value")
-        .group_by(*group, "metric", "dataset", "source")
-        .agg(median=value.median(), low=value.min(), high=value.max(), runs=pl.len())
+    # Grouping by these texts takes most of the time, so it is done once for all metrics.
+    lists = counted.group_by(*_GROUP, *_SOURCES.values()).agg(pl.col(*_SOURCES, "credits").drop_nulls())
+    lists = lists.collect(engine="streaming").lazy()
+    sources = {name: pl.col(source) for name, source in _SOURCES.items()} | {"credits": pl.lit(ATTRIBUTION)}
+    read, whole = pl.col("records_read").struct, pl.lit(None, pl.String)
+    figures = [
+        lists.select(
+            *_GROUP,
+            metric=pl.lit(name),
+            dataset=whole,
+            source=source,
+            values=pl.col(name).cast(pl.List(pl.Float64)),
+        )
+        for name, source in sources.items()
+    ]
+    reads = counted.drop_nulls("records_source").select(*_GROUP, "records_read", source="records_source")
+    figures.append(
+        reads.explode("records_read")
+        .group_by(*_GROUP, pl.lit("records_read").alias("metric"), read.field("dataset"), "source")
+        .agg(values=read.field("records").cast(pl.Float64).drop_nulls())
+    )
+    values = pl.col("values")
+    return (
+        pl.concat(figures)
+        .filter(values.list.len() > 0)
+        .group_by(*_GROUP, "metric", "dataset", "source")
+        .agg(values.explode())
+        .with_columns(
+            median=values.list.median(), low=values.list.min(), high=values.list.max(), runs=values.list.len()
+        )
         .collect()
-        for frame, name, dataset, source, cell in figures
     )

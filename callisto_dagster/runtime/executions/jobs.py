@@ -13,6 +13,14 @@ from callisto_dagster.model.tables.reports import PullRequestRow
 JOB = ["job_namespace", "job_name"]
 VERSION = [*JOB, "version_id"]
 IN_PRODUCTION = pl.col("environment") == "production"
+# Selects the logical job from the rows of `job_placements`.
+PLACED_JOB = [pl.col("placed_namespace").alias("job_namespace"), pl.col("placed_name").alias("job_name")]
+
+_PLACED = {
+    "job_namespace": "placed_namespace",
+    "job_name": "placed_name",
+    "environment": "placed_environment",
+}
 
 
 class _Reported(NamedTuple):
@@ -26,31 +34,8 @@ class _Reported(NamedTuple):
     shape_id: str | None
 
 
-def place_executions(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
-    """The executions under their production jobs' names, and in their final environments."""
-    # Work on a few columns, since the joins would otherwise copy them all.
-    narrow = folded.select(*_Reported._fields, "started_at", "commit", "pull_request")
-    narrow = _as_production_jobs(_personal_schemas(_unmerged_commits(narrow, pulls)))
-    return folded.with_columns(narrow.select(*JOB, "environment", "pull_request"))
-
-
-def _as_production_jobs(folded: pl.DataFrame) -> pl.DataFrame:
-    reported = folded.group_by(_Reported._fields).agg(pl.col("started_at").max())
-    known = [_Reported(*row[:-1]) for row in reported.sort("started_at", *_Reported._fields).iter_rows()]
-    index = _JobIndex(known)
-    moved = [(*one, job.namespace, job.name) for one in known if (job := index.of(one)) != Job(*one[:2])]
-    schema = dict.fromkeys([*_Reported._fields, "production_namespace", "production_name"], pl.String)
-    moves = pl.DataFrame(moved, schema=schema, orient="row")
-    return folded.join(
-        moves, on=_Reported._fields, how="left", nulls_equal=True, maintain_order="left"
-    ).with_columns(
-        job_namespace=pl.coalesce("production_namespace", "job_namespace"),
-        job_name=pl.coalesce("production_name", "job_name"),
-    )
-
-
-def _unmerged_commits(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
-    """A run of a pull request's head is a preview until that pull request is merged."""
+def pull_heads(pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
+    """Each `commit` that is the head of a pull request, with its number in `head_of` and its `merged_at`."""
     merged_at = {(pull.repository, pull.number): pull.merged_at for pull in pulls if pull.merged_at}
     # The head of a long-lived branch, as in a release from `main`, is what production itself runs.
     bases = {(pull.repository, pull.base_branch) for pull in pulls}
@@ -60,17 +45,68 @@ def _unmerged_commits(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> 
         if (pull.repository, pull.head_branch) not in bases
     }
     schema = {"commit": pl.String(), "head_of": pl.Int64(), "merged_at": pl.Datetime("us", "UTC")}
-    joined = folded.join(
-        pl.DataFrame(list(heads.values()), schema=schema, orient="row"),
-        on="commit",
-        how="left",
-        maintain_order="left",
-    )
+    return pl.DataFrame(list(heads.values()), schema=schema, orient="row")
+
+
+def with_previews(folded: pl.LazyFrame, heads: pl.DataFrame) -> pl.LazyFrame:
+    """A run of a pull request's head is a preview until that pull request is merged."""
+    if heads.is_empty():
+        return folded
     unmerged = pl.col("head_of").is_not_null() & (pl.col("started_at") < pl.col("merged_at")).fill_null(True)
-    return joined.with_columns(
-        environment=pl.when(unmerged & IN_PRODUCTION).then(pl.lit("preview")).otherwise("environment"),
-        pull_request=pl.coalesce("pull_request", pl.when(unmerged).then("head_of")),
+    return (
+        folded.join(heads.lazy(), on="commit", how="left")
+        .with_columns(
+            environment=pl.when(unmerged & IN_PRODUCTION).then(pl.lit("preview")).otherwise("environment"),
+            pull_request=pl.coalesce("pull_request", pl.when(unmerged).then("head_of")),
+        )
+        .drop("head_of", "merged_at")
     )
+
+
+def place_jobs(reported: pl.DataFrame) -> pl.DataFrame:
+    """Adds the production job and the final environment to each distinct way that a job is reported."""
+    judged = _personal_schemas(reported)
+    jobs = judged.join(
+        _moves(judged), on=_Reported._fields, how="left", nulls_equal=True, maintain_order="left"
+    )
+    return reported.hstack(
+        jobs.select(
+            placed_namespace=pl.coalesce("placed_namespace", "job_namespace"),
+            placed_name=pl.coalesce("placed_name", "job_name"),
+            placed_environment="environment",
+        )
+    )
+
+
+def placed(folded: pl.LazyFrame, placements: pl.DataFrame) -> pl.LazyFrame:
+    """The executions under their production jobs' names, and in their final environments."""
+    moves = placements.filter(pl.any_horizontal(pl.col(own) != pl.col(new) for own, new in _PLACED.items()))
+    if moves.is_empty():
+        return folded
+    moves = moves.select(*_Reported._fields, *_PLACED.values())
+    joined = folded.join(moves.lazy(), on=_Reported._fields, how="left", nulls_equal=True)
+    return joined.with_columns(pl.coalesce(new, own).alias(own) for own, new in _PLACED.items()).drop(
+        _PLACED.values()
+    )
+
+
+def _moves(reported: pl.DataFrame) -> pl.DataFrame:
+    """The reported jobs that belong to another, each with that one's namespace and name."""
+    shares_node = pl.col("dbt_unique_id").is_not_null() & (
+        pl.struct(JOB).n_unique().over("dbt_unique_id") > 1
+    )
+    may_move = ~IN_PRODUCTION | (pl.col("origin") == "query_history") | shares_node
+    movable = reported.filter(may_move).select(_Reported._fields).unique()
+    moved = []
+    if movable.height:
+        latest = reported.group_by(_Reported._fields).agg(pl.max("started_at"))
+        ordered = latest.sort("started_at", *_Reported._fields).drop("started_at")
+        index = _JobIndex(map(_Reported._make, ordered.iter_rows()))
+        for one in map(_Reported._make, movable.iter_rows()):
+            if (job := index.of(one)) != Job(one.job_namespace, one.job_name):
+                moved.append((*one, job.namespace, job.name))
+    schema = dict.fromkeys([*_Reported._fields, "placed_namespace", "placed_name"], pl.String)
+    return pl.DataFrame(moved, schema=schema, orient="row")
 
 
 def _personal_schemas(folded: pl.DataFrame) -> pl.DataFrame:

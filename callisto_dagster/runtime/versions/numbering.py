@@ -13,7 +13,7 @@ from callisto_dagster.model.runtime import Mode
 from callisto_dagster.model.tables.events import RunState
 from callisto_dagster.runtime.executions.environments import without_environment
 from callisto_dagster.runtime.versions.logic import CODE, SCHEMA, SEPARATOR
-from callisto_dagster.runtime.versions.parameters import date_labels, is_fixed_date, is_parameter
+from callisto_dagster.runtime.versions.parameters import Parameter, date_labels, is_fixed_date
 
 # SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
 _EDIT_RUNS = 3
@@ -48,10 +48,12 @@ class FoldedRun:
         return self.environment == "production"
 
 
-def assign_versions(runs: Sequence[FoldedRun]) -> None:
-    """Sets `version_id` and `mode` on all the executions of one job, which come in time order."""
-    has_sql = any(run.shape_id and not run.shape_id.startswith(CODE) for run in runs)
-    known = [run for run in runs if run.shape_id and not (has_sql and run.shape_id.startswith(CODE))]
+def assign_versions(runs: Sequence[FoldedRun]) -> bool:
+    """Sets `version_id` and `mode` on all the executions of one job, which come in time order.
+
+    Returns False if the latest ones may be full builds or an edit, which only more runs can tell.
+    """
+    known, is_decided = with_logic(runs), True
     _fill_materializations(runs)
     by_shape: dict[tuple[str | None, str | None], list[FoldedRun]] = defaultdict(list)
     for run in known:
@@ -62,9 +64,16 @@ def assign_versions(runs: Sequence[FoldedRun]) -> None:
     if mapped := [run for run in known if run.map_index is not None]:
         _assign_mapped(mapped)
     if any(run.mode == "incremental" or run.materialization == "incremental" for run in known):
-        _join_full_builds([run for run in known if run.map_index is None])
+        is_decided = _join_full_builds([run for run in known if run.map_index is None])
     if len(known) < len(runs):
         _inherit(runs, known)
+    return is_decided
+
+
+def with_logic(runs: Sequence[FoldedRun]) -> list[FoldedRun]:
+    """The runs that show their logic: by their SQL, or by their code if none of them has SQL."""
+    with_sql = [run for run in runs if run.shape_id and not run.shape_id.startswith(CODE)]
+    return with_sql or [run for run in runs if run.shape_id]
 
 
 def _fill_materializations(runs: Sequence[FoldedRun]) -> None:
@@ -80,14 +89,14 @@ def _label(runs: Sequence[FoldedRun]) -> None:
     shape = digest(str(runs[0].shape_id), str(runs[0].materialization))
     production = [run for run in runs if run.in_production]
     times = [run.started_at for run in production]
-    parameters = _parameter_slots(production, times)
+    parameters = parameter_slots(production, times)
     dates = list(zip(*((run.dates or "").split(SEPARATOR) for run in production), strict=False))
     labels = list(zip(*(date_labels(values, times) for values in dates), strict=True))
     ids: dict[tuple[str | None, tuple[str, ...]], str] = {}
 
     def version_id(constants: str | None, edits: tuple[str, ...]) -> str:
         if (constants, edits) not in ids:
-            kept = [value for slot, value in enumerate(_values(constants)) if slot not in parameters]
+            kept = [value for slot, value in enumerate(constant_values(constants)) if slot not in parameters]
             ids[constants, edits] = digest(
                 shape, *kept, *(f"{i}={edit}" for i, edit in enumerate(edits) if edit)
             )
@@ -103,24 +112,28 @@ def _label(runs: Sequence[FoldedRun]) -> None:
             run.version_id = version_id(_as_in_production(run, reference), edits)
 
 
-def _values(constants: str | None) -> list[str]:
+def constant_values(constants: str | None) -> list[str]:
     values = (constants or "").split(SEPARATOR)
     return [
         SCHEMA + without_environment(f"{value[1:]}.") if value[:1] == SCHEMA else value for value in values
     ]
 
 
-def _parameter_slots(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:
-    distinct = {constants: _values(constants) for constants in {run.constants for run in production}}
+def parameter_slots(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:
+    distinct = {constants: constant_values(constants) for constants in {run.constants for run in production}}
     if len(distinct) < 2:
         return set()
     varying = [slot for slot, seen in enumerate(zip(*distinct.values(), strict=False)) if len(set(seen)) > 1]
-    dated = str(times[0].year) in (value.strip("'") for value in distinct[production[0].constants])
+    dated = has_year(production[0])
     return {
         slot
         for slot in varying
-        if is_parameter([distinct[run.constants][slot] for run in production], times, beside_year=dated)
+        if Parameter.of([distinct[run.constants][slot] for run in production], times, beside_year=dated).holds
     }
+
+
+def has_year(run: FoldedRun) -> bool:
+    return str(run.started_at.year) in (value.strip("'") for value in constant_values(run.constants))
 
 
 def _as_in_production(run: FoldedRun, reference: FoldedRun) -> str:
@@ -154,10 +167,14 @@ def _previewed_edits(
     return tuple(edits)
 
 
-def _join_full_builds(runs: Sequence[FoldedRun]) -> None:
-    """Gives a full refresh the version of the incremental runs that have the same code."""
+def _join_full_builds(runs: Sequence[FoldedRun]) -> bool:
+    """Gives a full refresh the version of the incremental runs that have the same code.
+
+    Returns whether the latest runs keep their version if more like them follow.
+    """
     production = [run for run in runs if run.in_production]
     streaks = [list(streak) for _, streak in groupby(production, key=lambda run: (run.version_id, run.mode))]
+    is_decided = len(streaks) < 2 or streaks[-1][0].mode == "incremental" or len(streaks[-1]) >= _EDIT_RUNS
     for position, streak in enumerate(streaks):
         first, later, earlier = streak[0], streaks[position + 1 : position + 2], streaks[:position][::-1]
         declared = first.mode == "full" and first.materialization == "incremental"
@@ -174,6 +191,7 @@ def _join_full_builds(runs: Sequence[FoldedRun]) -> None:
         if run.mode is None and run.materialization == "incremental":
             # CI builds from scratch.
             run.mode = "incremental" if run.version_id in incremental else "full"
+    return is_decided
 
 
 def _adopt(builds: Sequence[FoldedRun], candidates: Sequence[FoldedRun]) -> None:

@@ -14,7 +14,7 @@ import polars as pl
 
 from callisto_dagster.model.tables.reports import PullRequestRow
 from callisto_dagster.model.tables.runtime import CommitRow
-from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB, VERSION
+from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, VERSION
 from callisto_dagster.runtime.versions.logic import CODE
 
 
@@ -109,44 +109,46 @@ class CodeHistory:
 def without_unrelated_commits(folded: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
     """A job that is versioned by its commit alone is versioned by the last one that touched its file."""
     by_commit = pl.col("shape_id").str.starts_with(CODE) & (pl.col("constants") == pl.col("commit"))
-    pairs = folded.filter(by_commit).select("shape_id", "code_path", "constants").drop_nulls().unique()
+    folded = folded.with_columns(by_commit=by_commit.fill_null(False))
+    pairs = folded.filter("by_commit").select("shape_id", "code_path", "constants").drop_nulls().unique()
+    if pairs.is_empty():
+        return folded
     edits = [changes.last_edit(path, commit) for _, path, commit in pairs.iter_rows()]
     joined = folded.join(
         pairs.with_columns(edit=pl.Series(edits, dtype=pl.String)), on=pairs.columns, how="left"
     )
-    return joined.with_columns(constants=pl.coalesce("edit", "constants"))
+    return joined.with_columns(constants=pl.coalesce("edit", "constants")).drop("edit")
 
 
-def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
-    """Adds the commit and the pull request: the one that merged the edit, else the first to preview it."""
-    first_runs = (
-        executions.filter(IN_PRODUCTION)
+def arrivals_of(executions: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
+    """The first production execution of each version that has one."""
+    return (
+        executions.lazy()
+        .filter(IN_PRODUCTION)
         .with_columns(
             target=pl.when(~pl.col("shape_id").str.starts_with(CODE)).then("target"),
-            previous_commit=pl.col("commit").shift().over(JOB),
-            previous_at=pl.col("started_at").shift().over(JOB),
+            previous_commit=pl.col("commit").shift().over("job"),
+            previous_at=pl.col("started_at").shift().over("job"),
         )
-        .unique(VERSION, keep="first", maintain_order=True)
-        .with_columns(previous_since=pl.col("started_at").shift().over(JOB))
+        .select("job", *VERSION, *_FirstRun._fields[:-1])
+        .unique(("job", "version_id"), keep="first", maintain_order=True)
+        .with_columns(previous_since=pl.col("started_at").shift().over("job"))
+        .join(
+            versions.lazy().select(*VERSION, any_repository="repository", previewed_in="pull_request"),
+            on=VERSION,
+        )
+        .collect()
     )
-    origins = [changes.origin(_FirstRun(*row)) for row in first_runs.select(_FirstRun._fields).iter_rows()]
+
+
+def with_origins(versions: pl.DataFrame, arrivals: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
+    """Sets the commit and the pull request: the one that merged the edit, else the first to preview it."""
+    origins = [changes.origin(_FirstRun(*row)) for row in arrivals.select(_FirstRun._fields).iter_rows()]
     schema = {"merged_commit": pl.String, "merged_repository": pl.String, "merged_pull_request": pl.Int64}
-    merged = first_runs.select(*VERSION, arrived_at="started_at").hstack(
-        pl.DataFrame(origins, schema=schema, orient="row")
+    found = arrivals.hstack(pl.DataFrame(origins, schema=schema, orient="row")).select(
+        *VERSION,
+        commit="merged_commit",
+        repository=pl.coalesce("any_repository", "merged_repository"),
+        pull_request=pl.coalesce("merged_pull_request", "previewed_in"),
     )
-    previews = (
-        executions.filter(pl.col("pull_request").is_not_null())
-        .join(merged, on=VERSION, how="left")
-        .filter((pl.col("started_at") < pl.col("arrived_at")).fill_null(True))
-        .group_by(VERSION)
-        .agg(previewed_in=pl.col("pull_request").sort_by("started_at", "execution_id").first())
-    )
-    return (
-        versions.join(merged, on=VERSION, how="left")
-        .join(previews, on=VERSION, how="left")
-        .with_columns(
-            commit=pl.coalesce("merged_commit", "commit"),
-            repository=pl.coalesce("repository", "merged_repository"),
-            pull_request=pl.coalesce("merged_pull_request", "previewed_in"),
-        )
-    )
+    return versions.update(found, on=VERSION, include_nulls=True)

@@ -121,6 +121,12 @@ def last_state(workspace: Workspace, step: Step) -> StepStateRow | None:
     return next(iter(workspace.store.rows(STEP_STATE, *ours)), None)
 
 
+def since_whole_run(workspace: Workspace, step: Step) -> Since | None:
+    """For a step that adds changes to its own tables: also None if a killed run has added some already."""
+    since = since_last_run(workspace, step)
+    return since if since and since.is_unchanged(step.writes) else None
+
+
 def keep_cursor(workspace: Workspace, step: Step, cursor: str) -> None:
     """For a source with a long read: stores its cursor so far, from which it goes on after a kill."""
     workspace.store.upsert(

@@ -1,16 +1,23 @@
-"""Computes the median and range of each job version's metrics."""
+"""Computes the median and range of each job version's metrics, for the versions whose executions changed."""
+
+import polars as pl
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSION_STATS
-from callisto_dagster.services.derive.step import Step
+from callisto_dagster.services.derive.step import Step, since_whole_run
 from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, _: str | None) -> Outcome:
     from callisto_dagster.runtime.analysis.stats import version_stats
 
-    stats = version_stats(workspace.store.scan(EXECUTIONS))
-    workspace.store.replace(JOB_VERSION_STATS, stats)
+    store, since = workspace.store, since_whole_run(workspace, STEP)
+    touched = pl.lit(True)
+    if since and (changes := since.changes(EXECUTIONS)) is not None:
+        found = changes.touched.select("job_name", "version_id").collect()
+        touched = pl.all_horizontal(pl.col(one.name).is_in(one.unique().implode()) for one in found)
+    stats = version_stats(store.scan(EXECUTIONS).filter(touched))
+    store.replace(JOB_VERSION_STATS, stats, touched)
     return Outcome({"figures": stats.height})
 
 

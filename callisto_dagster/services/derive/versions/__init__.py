@@ -1,0 +1,1 @@
+"""From folded runs to executions, versions and variants."""
