@@ -267,6 +267,8 @@ class Store(StoreReader):
                 return int(entry[1]) < first.version() if (entry := _LOG_ENTRY.match(path)) else path in dead
 
             delete_files(url, self._options, is_dead)
+        # The handle would go on to read the log entries that are gone.
+        self._opened.pop(table.name, None)
 
     def _commit(self, table: Table[Any], prepare: Callable[[pl.LazyFrame], Write]) -> int:
         """Reads and commits through one handle, so that losing a race prepares the write again."""

@@ -1,69 +1,30 @@
-"""Dates each dataset's use, and decides which jobs are stale and which are deleted."""
+"""Dates each dataset's use, and decides which jobs are deleted."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-import polars as pl
-
 from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
-from callisto_dagster.catalog.build.job_spec import LONG_AGO, Cadence, JobSpec
+from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobDetails, JobLineage, JobSpec
+from callisto_dagster.model.names import Dataset, Job
 
-RECENT = timedelta(days=30)
-_SHORTEST_SILENCE = timedelta(days=1)
-# A job with a single run has no cadence to be judged by.
-_SILENCE_AFTER_ONE_RUN = timedelta(days=35)
 # When a job ends in a store that has no run or query to take a time from.
 _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
-# Runs this close together count as one: a retry, or the queries of one dashboard.
-SAME_OCCASION = timedelta(seconds=60)
-
-
-def cadences_of(
-    events: pl.LazyFrame, keys: Sequence[str], now: datetime | None
-) -> dict[tuple[str, str], Cadence]:
-    """From one row per run or query, with its start in `at` and its end in `until`."""
-    gaps = pl.col("at").sort().diff().dt.total_seconds()
-    gaps = gaps.filter(gaps >= SAME_OCCASION.total_seconds())
-    recent = (pl.col("at") >= now - RECENT).sum() if now else pl.lit(0)
-    groups = events.drop_nulls("at").group_by(keys)
-    found = groups.agg(
-        runs=pl.len(),
-        recent=recent,
-        last=pl.max("until"),
-        median=gaps.median(),
-        long=gaps.quantile(0.99, "higher"),
-    )
-    return {(first, second): Cadence(*rest) for first, second, *rest in found.collect().iter_rows()}
-
-
-def is_stale(cadence: Cadence | None, last_seen: datetime | None, now: datetime | None) -> bool:
-    """True after three median gaps with no run, if that also clearly exceeds long gaps such as weekends."""
-    if not (cadence and now):
-        return False
-    silence = now - (latest(cadence.last_seen, last_seen) or now)
-    if cadence.median_gap_s is None or cadence.long_gap_s is None:
-        return silence > _SILENCE_AFTER_ONE_RUN
-    return silence > max(
-        _SHORTEST_SILENCE, timedelta(seconds=max(3 * cadence.median_gap_s, 1.5 * cadence.long_gap_s))
-    )
 
 
 def note_uses(draft: CatalogDraft) -> None:
     """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
+    draft.reported_reads = {dataset for dataset, facts in draft.datasets.items() if facts.last_read_at}
     for spec, lineage in draft.lineages:
-        ran = _ran_at(spec)
-        # The datasets that a run's events list already have their times, from its successful runs.
-        dated = {*spec.inputs, *spec.outputs} if spec.kind in ("job", "test") else set()
-        for dataset in set(lineage.datasets):
-            facts = draft.datasets[dataset]
+        ran, (reads, writes) = _ran_at(spec), dated_by_sql(draft, spec, lineage)
+        for facts in map(draft.datasets.__getitem__, lineage.datasets):
             facts.in_code |= spec.in_code
             facts.exists |= not spec.in_code
             facts.first_seen = earliest(facts.first_seen, spec.first_seen)
-            if dataset in lineage.reads and not (dataset in dated and facts.last_read_at):
-                facts.last_read_at = latest(facts.last_read_at, ran)
-            if dataset in lineage.writes and dataset not in dated:
-                facts.last_written_at = latest(facts.last_written_at, ran)
+        for facts in map(draft.datasets.__getitem__, reads):
+            facts.last_read_at = latest(facts.last_read_at, ran)
+        for facts in map(draft.datasets.__getitem__, writes):
+            facts.last_written_at = latest(facts.last_written_at, ran)
         for built in lineage.built:
             facts = draft.datasets[built.dataset]
             facts.kind = facts.kind or ("view" if built.view else None)
@@ -73,23 +34,32 @@ def note_uses(draft: CatalogDraft) -> None:
                 facts = draft.datasets[dataset]
                 facts.dropped_at = latest(facts.dropped_at, spec.last_seen)
                 came_back = (facts.last_written_at or LONG_AGO) > spec.first_seen
-                again = spec.job in draft.cadences and draft.cadences[spec.job].runs > 1
-                facts.drops = max(facts.drops, 2 if came_back and again else 1)
+                facts.drops = max(facts.drops, 2 if came_back and spec.job in draft.repeated else 1)
+
+
+def dated_by_sql(
+    draft: CatalogDraft, spec: JobSpec, lineage: JobLineage
+) -> tuple[list[Dataset], list[Dataset]]:
+    """The reads and the writes that take their time from the spec. Those that events list have their own."""
+    listed = spec.inputs + spec.outputs if spec.kind in ("job", "test") else ()
+    return (
+        [one for one in lineage.reads if not (one in draft.reported_reads and one in listed)],
+        [one for one in lineage.writes if one not in listed],
+    )
 
 
 def _ran_at(spec: JobSpec) -> datetime | None:
     return spec.last_seen if spec.succeeded and not spec.in_code else None
 
 
-def end_jobs(draft: CatalogDraft, deleted: Sequence[str]) -> None:
+def end_jobs(draft: CatalogDraft) -> None:
     """A job is deleted when the config or its repository says so, or when all that it writes is dropped."""
     for job, own in draft.by_job().items():
-        facts, last_seen = draft.jobs[job], latest(*(spec.last_seen for spec, _ in own))
-        names = [
-            name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")
-        ]
-        if any(fnmatchcase(name.lower(), pattern.lower()) for pattern in deleted for name in names):
+        facts = draft.jobs[job]
+        if draft.deleted_jobs and _is_listed(job, facts, draft.deleted_jobs):
+            last_seen = latest(*(spec.last_seen for spec, _ in own))
             facts.deleted_at = last_seen or draft.now or _UNDATED
+            draft.dependencies.ends_now |= not last_seen
         drops = [
             draft.datasets[one].ended_at
             for spec, lineage in own
@@ -100,3 +70,8 @@ def end_jobs(draft: CatalogDraft, deleted: Sequence[str]) -> None:
             facts.deleted_at = earliest(facts.deleted_at, latest(*drops))
         for spec, _ in own:
             spec.ended_at = earliest(spec.ended_at, facts.deleted_at)
+
+
+def _is_listed(job: Job, facts: JobDetails, patterns: Sequence[str]) -> bool:
+    names = [name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")]
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names)

@@ -1,13 +1,14 @@
 """Builds the catalog: gathers datasets and jobs from every source, then works out each job's lineage."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from callisto_dagster.catalog.build import from_platforms as platforms
 from callisto_dagster.catalog.build.ageing import end_jobs, note_uses
-from callisto_dagster.catalog.build.consumers import ConsumerQuery, Consumers, mark_reported
+from callisto_dagster.catalog.build.consumers import EXPOSURE, ConsumerQuery, Consumers, mark_reported
 from callisto_dagster.catalog.build.corrections import apply_registry
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.facet_schemas import FacetUse
@@ -16,21 +17,22 @@ from callisto_dagster.catalog.build.from_code import DesignTimeRows, add_code, m
 from callisto_dagster.catalog.build.from_consumer_code import ConsumerJobs
 from callisto_dagster.catalog.build.from_events import add_uses
 from callisto_dagster.catalog.build.from_jobs import add_jobs
-from callisto_dagster.catalog.build.job_spec import Cadence
 from callisto_dagster.catalog.build.registry import Registry
 from callisto_dagster.catalog.build.wildcards import wildcard_specs
 from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import is_inlined
 from callisto_dagster.catalog.lineage.lineage_order import LineageBuilder
 from callisto_dagster.catalog.lineage.resolver import Resolver
+from callisto_dagster.identity.naming import platform_of
 from callisto_dagster.model.account_scripts import AccountScript
-from callisto_dagster.model.names import Job
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.staging import EACH_RUN, has_generated_id
 from callisto_dagster.model.tables.avro import AvroDatasetRow
 from callisto_dagster.model.tables.code import CodeConsumerRow
 from callisto_dagster.model.tables.runtime import JobVariantRow
 from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
+from callisto_dagster.model.tables.snowflake import TableRow
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,19 @@ class Sources:
     account_scripts: Sequence[AccountScript]
     queries: Sequence[ConsumerQuery]
     query_roles: Mapping[tuple[str, str], set[str]]
-    query_cadences: Mapping[tuple[str, str], Cadence]
+    # When each consumer last sent a query.
+    last_queries: Mapping[tuple[str, str], datetime]
     avro: Sequence[AvroDatasetRow]
     avro_schemas: Sequence[SchemaHistoryRow]
     code: DesignTimeRows
     consumer_code: Sequence[CodeConsumerRow]
     registry: Registry
-    deleted_jobs: Sequence[str]
+
+    @property
+    def are_events_alone(self) -> bool:
+        others = (self.warehouse_schemas, self.account_scripts, self.queries, self.avro, self.consumer_code)
+        lists = (*others, *vars(self.warehouse).values(), *vars(self.code).values())
+        return self.registry == Registry() and not any(map(len, lists))
 
 
 def build(
@@ -72,15 +80,51 @@ def build(
     for spec in registered:
         resolver.index.add(spec.outputs[0], spec.outputs[0])
     apply_registry(draft, sources.registry, resolver.index, contents)
+    _finish(draft, sources.warehouse.tables)
+    return builder.bound
 
+
+def build_part(
+    draft: CatalogDraft,
+    variants: Sequence[JobVariantRow],
+    uses: Sequence[FacetUse],
+    known: Iterable[Dataset],
+    trusted: Container[Job],
+    index: Cache,
+    contents: Cache,
+) -> int:
+    """As `build` does for some jobs of a graph that events alone make. `known` are all of its datasets."""
+    facets = add_uses(draft, uses, variants)
+    add_jobs(draft, variants, lambda _: ())
+    mark_reported(draft)
+    resolver = Resolver(draft.identities, {*known, *draft.datasets}, {})
+    trail = draft.dependencies.lookups
+    builder = LineageBuilder(resolver, draft.schemas, draft.facets, index, contents, trail, trusted)
+    consumers = Consumers(draft, (), {})
+    consumers.add_reading_jobs(_writing_jobs(draft, builder))
+    consumers.add_exposures(facets, ())
+    draft.lineages += builder.read(draft.specs, lambda _: None)
+    _finish(draft, ())
+    return builder.bound
+
+
+def is_local(draft: CatalogDraft) -> bool:
+    """False if it has routines, exposures or wildcard tables, which are matched by name across the graph."""
+    return not draft.dependencies.lookups.definers and not any(
+        EXPOSURE in facts.found_in
+        or (dataset.name.endswith("*") and platform_of(dataset.namespace) == "bigquery")
+        for dataset, facts in draft.datasets.items()
+    )
+
+
+def _finish(draft: CatalogDraft, tables: Iterable[TableRow]) -> None:
     draft.tags.update(tag for spec, lineage in draft.lineages if not spec.ended_at for tag in lineage.tags)
     merge_code_by_output(draft)
     _drop_idle(draft)
     note_uses(draft)
-    platforms.date_writes(draft, sources.warehouse.tables)
+    platforms.date_writes(draft, tables)
     _prune_staging(draft)
-    end_jobs(draft, sources.deleted_jobs)
-    return builder.bound
+    end_jobs(draft)
 
 
 def bind_shard(
@@ -114,19 +158,26 @@ def _gather(
     add_account_objects(draft, sources.account_scripts)
 
     resolver = Resolver(draft.identities, draft.datasets, platforms.stage_urls(draft, warehouse))
-    builder = LineageBuilder(resolver, draft.schemas, draft.facets, index, contents)
+    builder = LineageBuilder(
+        resolver, draft.schemas, draft.facets, index, contents, draft.dependencies.lookups
+    )
     platforms.add_definitions(draft, warehouse, resolver)
     names_in_code = add_code(draft, sources.code, resolver)
 
-    writes: dict[Job, bool] = defaultdict(bool)
-    for spec in draft.specs:
-        writes[spec.job] |= builder.writes_anything(spec)
+    writes = _writing_jobs(draft, builder)
     consumers = Consumers(draft, sources.registry.consumers, names_in_code)
     consumers.add_defined(sources.consumer_code)
     consumers.add_reading_jobs(writes)
     consumers.add_exposures(facets, sources.code.exposures)
-    consumers.add_queries(sources.queries, sources.query_cadences, sources.query_roles, warehouse)
+    consumers.add_queries(sources.queries, sources.last_queries, sources.query_roles, warehouse)
     return resolver, builder, consumers
+
+
+def _writing_jobs(draft: CatalogDraft, builder: LineageBuilder) -> dict[Job, bool]:
+    writes: dict[Job, bool] = defaultdict(bool)
+    for spec in draft.specs:
+        writes[spec.job] |= builder.writes_anything(spec)
+    return writes
 
 
 def _prune_staging(draft: CatalogDraft) -> None:
@@ -134,6 +185,7 @@ def _prune_staging(draft: CatalogDraft) -> None:
     staging = {one for one in draft.datasets if EACH_RUN in one.name or has_generated_id(one.name)}
     if not staging:
         return
+    draft.dependencies.volatile |= staging
     unread = staging.difference(*(lineage.reads for _, lineage in draft.lineages))
     # Where a script's lineage bypasses its staging table, Snowflake's copy history still shows the load.
     draft.lineages = [

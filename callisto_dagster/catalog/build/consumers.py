@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.from_platforms import WarehouseObjects, read_links, tables_read
-from callisto_dagster.catalog.build.job_spec import Cadence, ColumnLink, JobSpec, JobSql
+from callisto_dagster.catalog.build.job_spec import ColumnLink, JobSpec, JobSql
 from callisto_dagster.catalog.build.markers import TOOLS
 from callisto_dagster.catalog.build.registry import Registered, consumer_kind, listed
 from callisto_dagster.identity.consumer_tables import loose_name
@@ -135,7 +135,7 @@ class Consumers:
     def add_queries(
         self,
         queries: Iterable[ConsumerQuery],
-        cadences: Mapping[tuple[str, str], Cadence],
+        last_queries: Mapping[tuple[str, str], datetime],
         roles: Mapping[tuple[str, str], set[str]],
         warehouse: WarehouseObjects,
     ) -> None:
@@ -159,9 +159,9 @@ class Consumers:
                 spec.sql = JobSql(query.text, "snowflake", namespace, query.database, query.schema)
             elif not record:
                 spec.problem = "Snowflake cut or hid the text of one of its queries"
-            if cadence := cadences.get((query.tool, query.consumer)):
-                draft.cadences.setdefault(spec.job, cadence)
-                if query.last_seen and query.last_seen + _FORGOTTEN < cadence.last_seen:
+            if last_query_at := last_queries.get((query.tool, query.consumer)):
+                draft.queried_as.setdefault(spec.job, (query.tool, query.consumer))
+                if query.last_seen and query.last_seen + _FORGOTTEN < last_query_at:
                     spec.ended_at = query.last_seen + _FORGOTTEN
             draft.specs.append(spec)
 
@@ -193,11 +193,11 @@ class Consumers:
         return consumer
 
     def add_reading_jobs(self, writes: Mapping[Job, bool]) -> None:
-        """Turns each job that reads data and has never written any into a consumer."""
-        writing = {self._application(job) for job in writes if writes[job]}
+        """Turns each job that reads data into a consumer, if nothing in its application has written any."""
+        writing = {self._draft.application(job) for job in writes if writes[job]}
         for spec in self._draft.specs:
             is_run = spec.kind == "job" and spec.succeeded and not object_kind(spec.job.name)
-            if is_run and self._application(spec.job) not in writing:
+            if is_run and self._draft.application(spec.job) not in writing:
                 job = self._draft.jobs[spec.job]
                 kind = job.consumer_kind or "job"
                 consumer = self._find(spec.job.namespace, spec.job.name, kind, "openlineage")
@@ -208,11 +208,6 @@ class Consumers:
                     (consumer,),
                     "an input of its runs",
                 )
-
-    def _application(self, job: Job) -> Job:
-        """Spark reports each action as a job. One that only reads is no consumer if another one writes."""
-        is_spark = self._draft.jobs[job].integration == "spark"
-        return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 
     def add_registered(self, names: NameIndex[Dataset]) -> list[JobSpec]:
         specs = []

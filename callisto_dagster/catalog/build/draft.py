@@ -1,11 +1,13 @@
 """The catalog while it is being built: each source adds to it in turn, and then it becomes rows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from callisto_dagster.catalog.build.job_spec import Cadence, JobDetails, JobLineage, JobSpec
+from callisto_dagster.catalog.build.job_spec import JobDetails, JobLineage, JobSpec
 from callisto_dagster.catalog.build.schemas import Schemas
+from callisto_dagster.catalog.lineage.lookups import LookupTrail
 from callisto_dagster.identity.identities import Identities
 from callisto_dagster.identity.naming import dialect_of
 from callisto_dagster.model.config.catalog import Namespace
@@ -58,13 +60,33 @@ class DatasetDraft:
 
 
 @dataclass
+class Dependencies:
+    """What was noticed on the way that tells which rows a later change can reach."""
+
+    # The datasets that each job's variants name.
+    named_by: dict[Job, set[Dataset]] = field(default_factory=lambda: defaultdict(set))
+    # The id and the spec of each job's latest variant, if its other versions have ended or not for good.
+    latest_variants: dict[Job, tuple[str, JobSpec]] = field(default_factory=dict)
+    lookups: LookupTrail = field(default_factory=LookupTrail)
+    # Datasets that events drop, and staging tables. Any later use may change their rows.
+    volatile: set[Dataset] = field(default_factory=set)
+    # For a dataset, the time of the latest use whose facets disagree with those of later ones.
+    contested_until: dict[Dataset, datetime] = field(default_factory=dict)
+    # Some job was deleted as of `now`, having no time of its own.
+    ends_now: bool = False
+
+
+@dataclass
 class CatalogDraft:
     identities: Identities
     facets: FacetSets
     namespaces: dict[str, Namespace]
     # The time of the store's newest event, from which ages are measured.
     now: datetime | None
-    cadences: dict[Job, Cadence]
+    # The jobs that have run more than once.
+    repeated: set[Job]
+    # The config's patterns for the names of deleted jobs.
+    deleted_jobs: Sequence[str]
     datasets: dict[Dataset, DatasetDraft] = field(default_factory=lambda: defaultdict(DatasetDraft))
     jobs: dict[Job, JobDetails] = field(default_factory=lambda: defaultdict(JobDetails))
     schemas: Schemas = field(default_factory=Schemas)
@@ -75,6 +97,16 @@ class CatalogDraft:
     inlined: set[Dataset] = field(default_factory=set)
     # What the user should know, such as a name in the registry that fits nothing.
     notes: list[str] = field(default_factory=list)
+    # The tool and the name under which query history has a consumer's job.
+    queried_as: dict[Job, tuple[str, str]] = field(default_factory=dict)
+    # The datasets that a run's events list as read.
+    reported_reads: set[Dataset] = field(default_factory=set)
+    dependencies: Dependencies = field(default_factory=Dependencies)
+
+    def application(self, job: Job) -> Job:
+        """Spark reports each action of an application as a job."""
+        is_spark = job in self.jobs and self.jobs[job].integration == "spark"
+        return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 
     def dialect(self, namespace: str) -> str | None:
         entry = self.namespaces.get(namespace)

@@ -6,6 +6,8 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from callisto_dagster.catalog.build.draft import earliest, latest
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.lineage.cache import Cache
@@ -70,9 +72,7 @@ def _merged_spans(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, lis
         yield joined, [item for _, item in lasting or group]
 
 
-def table_edges(
-    job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime], stale: bool
-) -> Iterator[TableEdgeRow]:
+def table_edges(job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime]) -> Iterator[TableEdgeRow]:
     uses: dict[tuple[Dataset, Dataset], list[tuple[Span, TableLink]]] = defaultdict(list)
     for spec, lineage in lineages:
         for pair in lineage.pairs:
@@ -92,9 +92,26 @@ def table_edges(
                 column_evidence=best_evidence(pair.column_evidence for pair in pairs),
                 columns_known=all(pair.columns_known for pair in pairs if pair.evidence == best.evidence),
                 reason=best.reason,
-                stale=stale,
+                stale=False,
                 **span._asdict(),
             )
+
+
+def with_versions_joined(lineages: JobLineages, ended: Mapping[Dataset, datetime]) -> JobLineages:
+    """Joins successive versions with the same column edges, so that most edits rewrite none of those."""
+    if len(lineages) == 1:
+        return lineages
+    joined, alike = [], defaultdict(list)
+    for spec, lineage in lineages:
+        if spec.sql and spec.first_seen and not any(one in ended for one in lineage.datasets):
+            alike[lineage.links_id, spec.in_code].append((_span(spec, ended), (spec, lineage)))
+        else:
+            joined.append((spec, lineage))
+    for span, versions in (found for own in alike.values() for found in _merged_spans(own)):
+        spec, lineage = versions[-1]
+        times = {"first_seen": span.first_seen, "last_seen": span.last_seen, "ended_at": span.ended_at}
+        joined.append((replace(spec, **times), lineage))
+    return joined
 
 
 def lineage_id(job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime]) -> str:

@@ -10,6 +10,7 @@ from msgspec import Raw
 
 from callisto_dagster.catalog.build.job_spec import LONG_AGO
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField, reported_column
+from callisto_dagster.identity.identities import Identities
 from callisto_dagster.identity.naming import dialect_of, platform_of
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
@@ -24,12 +25,12 @@ _FILLS_EVERY_COLUMN = re.compile(
     rf"(?is)(?:\s|--[^\n]*|/\*.*?\*/)*+(?:create\s|insert\s+into\s+{_NAME}[\s(]+(?:select|with|values)\b)"
 )
 
-# A dataset's namespace and name as they were reported, with the id of its facets.
-ReportedKey = tuple[str, str, str | None]
+# A dataset with the id of its facets.
+ReportedKey = tuple[Dataset, str | None]
 
 
 class FacetUse(NamedTuple):
-    """The production runs, job events or dataset events that name a dataset with one set of facets."""
+    """The production runs or static events that name a dataset, by its identity, with one set of facets."""
 
     namespace: str
     name: str
@@ -42,10 +43,10 @@ class FacetUse(NamedTuple):
     integration: str | None = None
 
 
-def whole_outputs(variants: Iterable[JobVariantRow]) -> set[ReportedKey]:
+def whole_outputs(variants: Iterable[JobVariantRow], identities: Identities) -> set[ReportedKey]:
     """The outputs that Trino created, or inserted into with no list of columns."""
     return {
-        (output.namespace, output.name, output.facets_id)
+        (identities.dataset(output.namespace, output.name), output.facets_id)
         for variant in variants
         if variant.integration == "trino"
         and any(_FILLS_EVERY_COLUMN.match(s.text) for s in variant.statements)
@@ -67,13 +68,10 @@ def facet_schemas(
             continue
         producer = f"{use.integration or ''} {SCHEMA.producer(facets)}".lower()
         # dbt lists only the documented columns, or those of an earlier build.
-        by_dbt = "dbt" in producer or any(name.startswith("dbt_") for name in facets)
+        by_dbt = "dbt" in producer or has_dbt_facet(facets)
         load, seen = partial(_fields, dataset, facets), (use.first_seen, use.last_seen)
         schema = Schema(SCHEMA.digest(facets), "facet", not by_dbt, load, *seen, use.role != "inputs")
-        if (
-            _lists_what_it_used(dataset, use, producer)
-            and (use.namespace, use.name, use.facets_id) not in whole
-        ):
+        if _lists_what_it_used(dataset, use, producer) and (dataset, use.facets_id) not in whole:
             parts.append(schema)
         else:
             lists.append((use, schema))
@@ -83,6 +81,10 @@ def facet_schemas(
     yield from (schema for _, schema in lists)
     if parts:
         yield _union_of(parts)
+
+
+def has_dbt_facet(facets: dict[str, Raw]) -> bool:
+    return any(name.startswith("dbt_") for name in facets)
 
 
 def _lists_what_it_used(dataset: Dataset, use: FacetUse, producer: str) -> bool:

@@ -204,6 +204,8 @@ def _mark_deleted(
 
 def merge_code_by_output(draft: CatalogDraft) -> None:
     """Gives a definition that matched no job by id or by file to the one job that writes the same tables."""
+    if not any(spec.kind == "code" for spec, _ in draft.lineages):
+        return
     running = [
         (spec.job, lineage.writes)
         for spec, lineage in draft.lineages

@@ -12,6 +12,7 @@ from callisto_dagster.catalog.build.draft import CatalogDraft, earliest
 from callisto_dagster.catalog.build.from_events import is_dropped, owners_in
 from callisto_dagster.catalog.build.job_spec import ColumnLink, JobDetails, JobSpec, JobSql
 from callisto_dagster.catalog.build.registry import consumer_kind
+from callisto_dagster.catalog.lineage.dates import undated
 from callisto_dagster.identity.naming import platform_of
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.events import RunDataset
@@ -37,19 +38,28 @@ AccessHistoryLinks = Callable[[Iterable[str]], tuple[ColumnLink, ...]]
 def add_jobs(draft: CatalogDraft, variants: Iterable[JobVariantRow], stated: AccessHistoryLinks) -> None:
     by_job: dict[Job, list[JobVariantRow]] = defaultdict(list)
     for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
+        job = Job(variant.job_namespace, variant.job_name)
+        named = (
+            draft.identities.dataset(one.namespace, one.name) for one in variant.inputs + variant.outputs
+        )
+        draft.dependencies.named_by[job].update(named)
         if variant.materialization == "ephemeral":
             draft.inlined |= {draft.identities.dataset(one.namespace, one.name) for one in variant.outputs}
         elif variant.origin == "query_history" and not variant.completed:
             continue  # A warehouse's history holds everyone's mistyped statements, which made no table.
         elif variant.inputs or variant.outputs or variant.statements:
-            by_job[Job(variant.job_namespace, variant.job_name)].append(variant)
+            by_job[job].append(variant)
+    now = datetime.now(UTC)
     for job, own in sorted(by_job.items()):
         facets = {name: raw for one in own for name, raw in draft.facets[one.job_facets_id].items()}
         draft.jobs[job] = _facts(own, facets)
         specs = [_spec(draft, job, variant, stated) for variant in own]
-        _end_older_versions(own, specs)
+        is_decided = not own[1:] or _end_older_versions(own, specs)
         _fill_missing_outputs(specs)
-        draft.specs += _without_repeats(specs)
+        draft.specs += _without_repeats(specs) if own[1:] else specs
+        is_alone = not own[1:] or own[-2].last_seen_at < own[-1].last_seen_at
+        if is_decided and is_alone and own[-1].completed and own[-1].last_seen_at <= now:
+            draft.dependencies.latest_variants[job] = own[-1].variant_id, specs[-1]
 
 
 def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDetails:
@@ -126,8 +136,12 @@ def _sql(draft: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Dataset
     return JobSql("\n;\n".join(parts), dialect, namespace, first.default_database, first.default_schema)
 
 
-def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSpec]) -> None:
-    """Ends each version that a later one replaced, unless the two alternate. The lists are by last run."""
+def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSpec]) -> bool:
+    """Ends each version that a later one replaced, unless the two alternate. The lists are by last run.
+
+    Returns False if some version's next turn is still awaited, so that later runs of another may end it.
+    """
+    is_decided = True
     versions: dict[str, list[int]] = defaultdict(list)
     for place, variant in enumerate(variants):
         versions[_version(variant)].append(place)
@@ -136,6 +150,8 @@ def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSp
         start, end = began[key], variants[own[-1]].last_seen_at
         runs = sum(variants[place].executions for place in own)
         awaited = end + (end - start) / max(runs - 1, 1) * _MISSED_TURNS >= variants[-1].last_seen_at
+        if awaited and own[-1] < len(variants) - 1 and any(start < other < end for other in began.values()):
+            is_decided = False
         # An unfinished run may have more to report, so it replaces only a version that never completed.
         ever_ended = any(variants[place].completed for place in own)
         later = (
@@ -152,6 +168,7 @@ def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSp
         successors = list(islice(later, _SUCCESSORS))
         for old in (specs[place] for place in own):
             old.ended_at = earliest(*(_takeover(one, end) for one, new in successors if _replaces(new, old)))
+    return is_decided
 
 
 def _version(variant: JobVariantRow) -> str:
@@ -177,10 +194,10 @@ def _fill_missing_outputs(specs: Sequence[JobSpec]) -> None:
 
 
 def _without_repeats(specs: Sequence[JobSpec]) -> list[JobSpec]:
-    """Merges specs that are equal once their datasets are resolved, as when only a partition differs."""
+    """Merges specs that differ only in a partition or a date."""
     kept: dict[object, JobSpec] = {}
     for spec in specs:
-        key = (spec.inputs, spec.outputs, spec.sql, spec.in_code, spec.ended_at)
+        key = (spec.inputs, spec.outputs, undated(spec.sql), spec.in_code, spec.ended_at)
         if earlier := kept.get(key):
             spec.first_seen = earliest(spec.first_seen, earlier.first_seen)
             spec.succeeded |= earlier.succeeded

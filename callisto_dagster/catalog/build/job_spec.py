@@ -93,16 +93,6 @@ class JobDetails(Struct, kw_only=True):
     deleted_at: datetime | None = None
 
 
-class Cadence(Struct, frozen=True, gc=False):
-    """How often a job runs or a consumer is used."""
-
-    runs: int
-    recent_runs: int
-    last_seen: datetime
-    median_gap_s: float | None
-    long_gap_s: float | None
-
-
 class TableLink(Struct, frozen=True, array_like=True, gc=False):
     """A table edge, apart from the job that makes it."""
 

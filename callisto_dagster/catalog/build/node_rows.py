@@ -1,10 +1,9 @@
-"""Turns the draft's jobs, datasets and consumers into rows."""
+"""Turns the draft's jobs, datasets and consumers into rows. `dating` fills in their counts and staleness."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from callisto_dagster.catalog.build.ageing import is_stale
 from callisto_dagster.catalog.build.draft import CatalogDraft, DatasetDraft, earliest, latest
 from callisto_dagster.catalog.build.edge_rows import JobLineages, seen_in
 from callisto_dagster.catalog.build.job_spec import LONG_AGO
@@ -18,6 +17,8 @@ from callisto_dagster.model.tables.catalog import ConsumerRow, DatasetRow, JobRo
 
 def _current(lineages: JobLineages) -> JobLineages:
     """A job's active versions, else the last to end. Sorted: runs before code, successes, then the newest."""
+    if len(lineages) == 1:
+        return lineages
     lasting = [one for one in lineages if not one[0].ended_at]
     end = latest(*(spec.ended_at for spec, _ in lineages))
     chosen = lasting or [one for one in lineages if one[0].ended_at == end]
@@ -29,7 +30,7 @@ def _current(lineages: JobLineages) -> JobLineages:
 
 
 def job_row(draft: CatalogDraft, job: Job, lineages: JobLineages) -> JobRow:
-    facts, cadence, current = draft.jobs[job], draft.cadences.get(job), _current(lineages)
+    facts, current = draft.jobs[job], _current(lineages)
     first = current[0][0]
     sql = next((spec.sql for spec, _ in current if spec.sql), None)
     specs = [spec for spec, _ in lineages]
@@ -53,11 +54,11 @@ def job_row(draft: CatalogDraft, job: Job, lineages: JobLineages) -> JobRow:
         description=facts.description,
         problem=next((lineage.problem for _, lineage in current if lineage.problem), None),
         seen_in=seen_in(any(spec.in_code for spec, _ in current), not first.in_code),
-        runs=cadence.runs if cadence else 0,
+        runs=0,
         first_seen=earliest(*(spec.first_seen for spec in specs)),
         last_seen=last_seen,
-        cadence_s=cadence.median_gap_s if cadence else None,
-        stale=is_stale(cadence, last_seen, draft.now),
+        cadence_s=None,
+        stale=False,
         ended_at=first.ended_at,
     )
 
@@ -102,7 +103,6 @@ def dataset_rows(
         entry = draft.namespaces.get(dataset.namespace)
         fallback = (entry and entry.owner) or facts.platform_owner
         owners = list(facts.owners) or sorted({owner for job in own for owner in job.owners})
-        running = [job for job in own if job.runs]
         yield DatasetRow(
             namespace=dataset.namespace,
             name=dataset.name,
@@ -119,7 +119,7 @@ def dataset_rows(
             first_seen=facts.first_seen,
             last_written_at=facts.last_written_at,
             last_read_at=facts.last_read_at,
-            stale=bool(running) and all(job.stale for job in running) and facts.kind != "view",
+            stale=False,
             ended_at=facts.ended_at or (None if own else _deleted_with_job(draft, dataset, facts)),
         )
 
@@ -142,13 +142,10 @@ def _kind(draft: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> Dataset
     return "topic" if holds_topics(dataset.namespace) else "dataset"
 
 
-def consumer_rows(
-    draft: CatalogDraft, datasets: Iterable[DatasetRow], writers: Mapping[Dataset, Sequence[JobRow]]
-) -> Iterator[ConsumerRow]:
+def consumer_rows(draft: CatalogDraft, datasets: Iterable[DatasetRow]) -> Iterator[ConsumerRow]:
     for row in datasets:
         if is_consumer(row.kind) and not row.ended_at:
-            facts, jobs = draft.datasets[row.dataset], writers.get(row.dataset, ())
-            cadences = [draft.cadences[job.job] for job in jobs if job.job in draft.cadences]
+            facts = draft.datasets[row.dataset]
             yield ConsumerRow(
                 namespace=row.namespace,
                 name=row.name,
@@ -157,8 +154,8 @@ def consumer_rows(
                 found_in=sorted(facts.found_in),
                 owners=row.owners,
                 url=facts.url,
-                uses=sum(cadence.recent_runs for cadence in cadences) if cadences else None,
-                last_used_at=latest(*(cadence.last_seen for cadence in cadences)),
-                stale=row.stale,
+                uses=None,
+                last_used_at=None,
+                stale=False,
                 roles=sorted(facts.roles),
             )

@@ -30,14 +30,15 @@ def selects_by_consumer(
     return marked.filter(pl.col("tool").ne_missing("dbt")).select(
         "namespace",
         "query_id",
+        "batch",
         "role",
         tool=pl.when(named.is_not_null()).then(pl.lit(REGISTRY)).otherwise(pl.col("tool").fill_null(READERS)),
         consumer=pl.coalesce(
             named, "item", pl.concat_str("tool", _person(), separator=" ", ignore_nulls=True)
         ),
-        shape=pl.concat_str(
-            shape, "namespace", "database", "schema", separator="\0", ignore_nulls=True
-        ).hash(),
+        shape=pl.concat_str(shape, "namespace", "database", "schema", separator="\0", ignore_nulls=True)
+        .hash()
+        .reinterpret(signed=True),
         at=pl.coalesce("started_at", "ended_at"),
         until=pl.coalesce("ended_at", "started_at"),
     )
@@ -73,12 +74,11 @@ def _registered_name(registered: Sequence[Registered]) -> pl.Expr:
     return pl.coalesce(by_id, by(pl.col("query_tag"), "query_tags"), by_account)
 
 
-def latest_of_each_shape(selects: pl.DataFrame) -> pl.DataFrame:
+def latest_of_each_shape(selects: pl.LazyFrame) -> pl.DataFrame:
     """Each consumer's distinct queries, the latest first; `rank` counts them from 0."""
-    shapes = (
-        selects.sort("at", "query_id")
-        .group_by(*CONSUMER, "shape")
-        .agg(pl.last("namespace", "query_id"), first_seen=pl.min("at"), last_seen=pl.max("until"))
-        .sort(*CONSUMER, "last_seen", "query_id", descending=True, nulls_last=True)
-    )
-    return shapes.with_columns(rank=pl.int_range(pl.len()).over(CONSUMER))
+    shape, at = (*CONSUMER, "shape"), pl.col("at")
+    times = selects.group_by(shape).agg(at.max(), first_seen=at.min(), last_seen=pl.max("until"))
+    latest = selects.join(times.collect(engine="streaming").lazy(), on=(*shape, "at"), nulls_equal=True)
+    shapes = latest.collect(engine="streaming").sort("query_id").unique(shape, keep="last")
+    ordered = shapes.sort(*CONSUMER, "last_seen", "query_id", descending=True, nulls_last=True)
+    return ordered.with_columns(rank=pl.int_range(pl.len()).over(CONSUMER))

@@ -83,10 +83,21 @@ class Schemas:
     def at(self, dataset: Dataset, time: datetime | None = None) -> Schema | None:
         """The most trusted of each source's latest schemas, now or at an earlier time."""
         offers = self._offers.get(dataset, [])
+        if len(offers) < 2:
+            return offers[0] if offers else None
         if time is not None:
             offers = [one for one in offers if (one.first_seen or LONG_AGO) <= time] or offers
         latest = {(one.source, one.by_writer, one.is_partial): one for one in sorted(offers, key=_recency)}
         return max(latest.values(), key=_trust, default=None)
+
+    def is_superseded(self, dataset: Dataset, schema_id: str, closed: bool, since: datetime) -> bool:
+        """Whether SQL has built the dataset with other columns at that time or later."""
+        return any(
+            one.source == "sql"
+            and (one.id, one.closed) != (schema_id, closed)
+            and (one.last_seen or LONG_AGO) >= since
+            for one in self._offers.get(dataset, ())
+        )
 
     def columns(self, dataset: Dataset, time: datetime | None = None) -> Columns:
         schema = self.at(dataset, time)

@@ -1,18 +1,28 @@
 """How much is known of each namespace, and where that knowledge stops."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
-from callisto_dagster.catalog.build.draft import latest
-from callisto_dagster.catalog.graph.edge_frames import ENDS, alive, design_gaps
+from callisto_dagster.catalog.graph.edge_frames import alive, design_gaps
 from callisto_dagster.identity.naming import IN_CODE, platform_of
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.sources import dataset_at
-from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.tables.catalog import CoverageRow, DatasetRow, JobRow
+from callisto_dagster.model.tables.catalog import CoverageRow
+
+_NAME = ("namespace", "name")
+_EDGES = {
+    "parsed_edges": "parsed",
+    "declared_edges": "declared",
+    "inferred_edges": "inferred",
+    "table_only_edges": None,
+}
+_NONE: dict[str, Any] = dict.fromkeys(
+    ("datasets", "datasets_with_columns", "jobs", "stale_jobs", "unparsed_jobs", *_EDGES), 0
+)
 
 
 def configured_namespaces(config: Config) -> dict[str, str]:
@@ -48,46 +58,77 @@ def _config_lines(namespace: str) -> str:
     return "\n".join(["[[namespaces]]", setting("namespace", namespace), *(f"# {line}" for line in source)])
 
 
-def coverage_rows(
-    datasets: Iterable[DatasetRow], jobs: Iterable[JobRow], edges: pl.DataFrame, mapped: Mapping[str, str]
-) -> Iterator[CoverageRow]:
-    held: dict[str, list[DatasetRow]] = {namespace: [] for namespace in mapped}
-    homes: dict[Dataset, set[str]] = defaultdict(set)
-    for row in datasets:
-        # A table also counts in the namespaces of its aliases, such as the bucket that holds its files.
-        homes[row.dataset] = {row.namespace, *(alias.namespace for alias in row.aliases)}
-        for namespace in () if row.ended_at else homes[row.dataset]:
-            held.setdefault(namespace, []).append(row)
-    users: dict[str, list[JobRow]] = defaultdict(list)
-    for job in jobs:
-        touched = set().union(*(homes[dataset] for dataset in (*job.inputs, *job.outputs)))
-        for namespace in () if job.ended_at else touched or {job.namespace}:
-            users[namespace].append(job)
-    current = edges.filter(alive(None)).select(*ENDS[:4], "column_evidence")
-    evidence = Counter(
-        (namespace, best)
-        for *ends, best in current.iter_rows()
-        for namespace in homes[Dataset(*ends[:2])] | homes[Dataset(*ends[2:])]
+def coverage_of(
+    datasets: pl.DataFrame, jobs: pl.DataFrame, edges: pl.DataFrame, mapped: Mapping[str, str]
+) -> list[CoverageRow]:
+    """The frames have the columns of `datasets`, `jobs` and `table_lineage`."""
+    # A table also counts in the namespaces of its aliases, such as the bucket that holds its files.
+    aliased = (
+        datasets.explode("aliases")
+        .drop_nulls("aliases")
+        .with_columns(home=pl.col("aliases").struct["namespace"])
     )
-    code_only, runtime_only = (Counter(gaps["to_namespace"]) for gaps in design_gaps(edges))
-    for namespace, own in sorted(held.items()):
-        seen = [time for row in own for time in (row.first_seen, row.last_written_at, row.last_read_at)]
-        mapped_by = "[[repositories]]" if namespace.startswith(IN_CODE) else mapped.get(namespace)
-        yield CoverageRow(
-            namespace=namespace,
-            status="mapped" if mapped_by else "not_yet_mapped",
-            mapped_by=mapped_by,
-            datasets=len(own),
-            datasets_with_columns=sum(row.schema_closed for row in own),
-            jobs=len(users[namespace]),
-            stale_jobs=sum(job.stale for job in users[namespace]),
-            last_event_at=latest(*(job.last_seen for job in users[namespace])) or latest(*seen),
-            parsed_edges=evidence[namespace, "parsed"],
-            declared_edges=evidence[namespace, "declared"],
-            inferred_edges=evidence[namespace, "inferred"],
-            table_only_edges=evidence[namespace, None],
-            unparsed_jobs=sum(bool(job.problem) for job in users[namespace]),
-            code_only_edges=code_only[namespace],
-            runtime_only_edges=runtime_only[namespace],
-            config=None if mapped_by else _config_lines(namespace),
+    aliased = aliased.filter(pl.col("home") != pl.col("namespace")).unique((*_NAME, "home"))
+    housed = pl.concat(
+        [datasets.with_columns(home="namespace").drop("aliases"), aliased.drop("aliases")]
+    ).lazy()
+    homes = housed.select(*_NAME, "home")
+    held = (
+        housed.filter(alive(None))
+        .group_by("home")
+        .agg(
+            datasets=pl.len(),
+            datasets_with_columns=pl.sum("schema_closed"),
+            seen_at=pl.max_horizontal("first_seen", "last_written_at", "last_read_at").max(),
         )
+    )
+    counts = (held, _users(jobs.lazy(), homes), _evidence(edges.lazy(), homes))
+    held_in, used_in, linked_in = (
+        rows.rows_by_key("home", named=True, unique=True) for rows in pl.collect_all(counts)
+    )
+    coded = edges if (edges["seen_in"] != "runtime").any() else edges.clear()
+    code_only, runtime_only = (Counter(gaps["to_namespace"]) for gaps in design_gaps(coded))
+    rows = []
+    for namespace in sorted({*mapped, *held_in}):
+        found = _NONE | held_in.get(namespace, {}) | used_in.get(namespace, {}) | linked_in.get(namespace, {})
+        times = found.pop("ran_at", None), found.pop("seen_at", None)
+        mapped_by = "[[repositories]]" if namespace.startswith(IN_CODE) else mapped.get(namespace)
+        rows.append(
+            CoverageRow(
+                namespace=namespace,
+                status="mapped" if mapped_by else "not_yet_mapped",
+                mapped_by=mapped_by,
+                last_event_at=times[0] or times[1],
+                code_only_edges=code_only[namespace],
+                runtime_only_edges=runtime_only[namespace],
+                config=None if mapped_by else _config_lines(namespace),
+                **found,
+            )
+        )
+    return rows
+
+
+def _users(jobs: pl.LazyFrame, homes: pl.LazyFrame) -> pl.LazyFrame:
+    """A job counts where its datasets are, or in its own namespace if it has none."""
+    jobs = jobs.filter(alive(None)).with_row_index()
+    sides = (jobs.select("index", side).explode(side).unnest(side) for side in ("inputs", "outputs"))
+    touched = pl.concat(sides).join(homes, on=_NAME).select("index", "home").unique()
+    groups = jobs.join(touched, on="index", how="left").group_by(home=pl.coalesce("home", "namespace"))
+    return groups.agg(
+        jobs=pl.len(),
+        stale_jobs=pl.sum("stale"),
+        unparsed_jobs=(pl.col("problem") != "").sum(),
+        ran_at=pl.max("last_seen"),
+    )
+
+
+def _evidence(edges: pl.LazyFrame, homes: pl.LazyFrame) -> pl.LazyFrame:
+    edges = edges.filter(alive(None)).with_row_index()
+    ends = (
+        edges.select("index", "column_evidence", namespace=f"{end}_namespace", name=f"{end}_name")
+        for end in ("from", "to")
+    )
+    housed = pl.concat(ends).join(homes, on=_NAME).unique(("index", "home"))
+    return housed.group_by("home").agg(
+        pl.col("column_evidence").eq_missing(evidence).sum().alias(name) for name, evidence in _EDGES.items()
+    )

@@ -36,5 +36,8 @@ class Cache:
         self.put(key, value)
         return key
 
+    def is_as_stored(self, key: str) -> bool:
+        return key not in self.added or self.added[key] == self._stored().get(key)
+
     def value(self, key: str) -> bytes:
         return self.added.get(key) or self._stored()[key]

@@ -1,7 +1,7 @@
 """Works out each job's lineage after that of the jobs that write its inputs, reusing cached results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -9,13 +9,14 @@ from msgspec import Struct
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobLineage, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField, Schemas
 from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.dates import undated
 from callisto_dagster.catalog.lineage.job_lineage import lineage_of
-from callisto_dagster.catalog.lineage.lookups import LookupLog, Lookups
+from callisto_dagster.catalog.lineage.lookups import LookupLog, Lookups, LookupTrail
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
 from callisto_dagster.catalog.lineage.routines import Routines
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.fingerprint import packed_digest
-from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
@@ -31,46 +32,65 @@ Ends = tuple[set[Dataset], list[Dataset]]
 class _CachedLineage(Struct, array_like=True):
     log: LookupLog
     lineage: JobLineage
+    # A hash of the SQL with its dates, if it has a problem, whose words may quote one.
+    text_id: str | None
 
 
 class LineageBuilder:
     """`index` caches each `JobLineage` with the lookups it made, and `contents` its columns and edges."""
 
     def __init__(
-        self, resolver: Resolver, schemas: Schemas, facets: FacetSets, index: Cache, contents: Cache
+        self,
+        resolver: Resolver,
+        schemas: Schemas,
+        facets: FacetSets,
+        index: Cache,
+        contents: Cache,
+        trail: LookupTrail,
+        trusted: Container[Job] = (),
     ) -> None:
+        """The cached lineage of `trusted` jobs is taken without checking what it looked up."""
         self._resolver, self._schemas, self._facets = resolver, schemas, facets
-        self._index, self._contents = index, contents
-        self._routines = Routines(index)
+        self._index, self._contents, self._trail, self._trusted = index, contents, trail, trusted
+        self._routines = Routines(index, trail.definers)
         self.bound = 0
 
     def read(
         self, specs: Sequence[JobSpec], progress: Callable[[str], None], shard: Shard | None = None
     ) -> Iterator[tuple[JobSpec, JobLineage]]:
         self._routines.add(specs)
-        ordered = list(self._in_order(specs))
+        ordered = self._in_order(specs)
         if shard:
-            ordered = [ordered[place] for place in places_in_shard(list(map(self._ends, ordered)), shard)]
-        for done, spec in enumerate(ordered):
+            ordered = [ordered[place] for place in places_in_shard([ends for _, ends in ordered], shard)]
+        built: dict[Dataset, bool] = {}
+        looked_up: list[tuple[Job, Dataset, bool]] = []
+        for done, (spec, (reads, writes)) in enumerate(ordered):
             if done % 100 == 0:
                 progress(f"reading lineage: {done:,} of {len(ordered):,}")
-            lineage = self._lineage(spec)
-            self._offer_schemas(spec, lineage)
-            yield spec, lineage
+            kept = self._lineage(spec)
+            self._offer_schemas(spec, kept.lineage)
+            for one in kept.lineage.built:
+                built[one.dataset] = built.get(one.dataset, True) and one.dataset in writes
+            looked_up += [(spec.job, one, one in reads or one in writes) for one, _ in kept.log.schemas]
+            yield spec, kept.lineage
+        # Only the inputs and outputs that were known beforehand have put a reader after a writer.
+        self._trail.order_bound.update(
+            job for job, one, is_known in looked_up if one in built and not (is_known and built[one])
+        )
 
     def writes_anything(self, spec: JobSpec) -> bool:
         """Whether it has an output, or SQL that changes something."""
         return bool(spec.outputs or (spec.sql and spec.kind == "job" and self._tables(spec.sql).writes))
 
     def _tables(self, sql: JobSql) -> Tables:
-        key = packed_digest("tables", code_version(), sql)
+        key = packed_digest("tables", code_version(), undated(sql))
         tables = self._index.get(key, Tables)
         if tables is None:
             tables = parse(sql.text, sql.dialect).tables(database=sql.default_db, schema=sql.default_schema)
             self._index.put(key, tables)
         return tables
 
-    def _lineage(self, spec: JobSpec) -> JobLineage:
+    def _lineage(self, spec: JobSpec) -> _CachedLineage:
         facets = [
             facet.digest(self._facets[one]) for one in spec.facets_ids for facet in (COLUMN_LINEAGE, LINEAGE)
         ]
@@ -79,7 +99,7 @@ class LineageBuilder:
             (
                 spec.inputs,
                 spec.outputs,
-                spec.sql,
+                undated(spec.sql),
                 spec.fields,
                 spec.names_no_field,
                 spec.stated,
@@ -89,13 +109,25 @@ class LineageBuilder:
             (facets, spec.ended_at and spec.last_seen),
         )
         kept = self._index.get(key, _CachedLineage)
-        if not (kept and Lookups(spec, self._resolver, self._schemas, self._routines).agree_with(kept.log)):
+        if not (kept and self._holds(kept, spec)):
             lookups = Lookups(spec, self._resolver, self._schemas, self._routines)
-            kept = _CachedLineage(lookups.log, lineage_of(spec, lookups, self._facets, self._contents))
+            lineage = lineage_of(spec, lookups, self._facets, self._contents)
+            kept = _CachedLineage(lookups.log, lineage, packed_digest(spec.sql) if lineage.problem else None)
             self._index.put(key, kept)
             self.bound += spec.sql is not None
-        self._contents.used |= {kept.lineage.links_id, *(built.columns_id for built in kept.lineage.built)}
-        return kept.lineage
+        if not self._index.is_as_stored(key):
+            self._trail.rebound.add(spec.job)
+        self._trail.logs[spec.job].append(kept.log)
+        self._contents.used.update(
+            (kept.lineage.links_id, *(built.columns_id for built in kept.lineage.built))
+        )
+        return kept
+
+    def _holds(self, kept: _CachedLineage, spec: JobSpec) -> bool:
+        if kept.text_id and kept.text_id != packed_digest(spec.sql):
+            return False
+        lookups = Lookups(spec, self._resolver, self._schemas, self._routines)
+        return spec.job in self._trusted or lookups.agree_with(kept.log)
 
     def _offer_schemas(self, spec: JobSpec, lineage: JobLineage) -> None:
         for built in lineage.built:
@@ -107,7 +139,7 @@ class LineageBuilder:
                     built.dataset, Schema(built.columns_id, source, built.closed, load, *seen)
                 )
 
-    def _in_order(self, specs: Sequence[JobSpec]) -> Iterator[JobSpec]:
+    def _in_order(self, specs: Sequence[JobSpec]) -> list[tuple[JobSpec, Ends]]:
         """Writers before readers, and a table's writers by time. A cycle is always cut at one place."""
         ordered = sorted(specs, key=lambda one: (one.in_code, one.first_seen or LONG_AGO, one.job))
         ends = [self._ends(spec) for spec in ordered]
@@ -119,9 +151,18 @@ class LineageBuilder:
             for dataset in writes:
                 writers[dataset].append(place)
         starts: Iterable[int | Dataset] = range(len(ordered))
+        places: dict[int, None] = {}
         for item in postorder(starts, lambda at: before[at] if isinstance(at, int) else writers[at]):
             if isinstance(item, int):
-                yield ordered[item]
+                needed = (
+                    place
+                    for one in before[item]
+                    for place in ([one] if isinstance(one, int) else writers[one])
+                )
+                if not all(map(places.__contains__, needed)):
+                    self._trail.order_bound.add(ordered[item].job)
+                places[item] = None
+        return [(ordered[place], ends[place]) for place in places]
 
     def _ends(self, spec: JobSpec) -> Ends:
         """The datasets that it reads and writes. Its SQL is parsed only if the spec lacks either side."""

@@ -3,13 +3,16 @@
 Each lookup is logged with its result. Cached lineage stays valid while every result is still the same.
 """
 
+from collections import defaultdict
+from dataclasses import dataclass, field
+
 from msgspec import Struct
 
 from callisto_dagster.catalog.build.job_spec import JobSpec
 from callisto_dagster.catalog.build.schemas import Columns, Schemas
 from callisto_dagster.catalog.lineage.resolver import Resolver
 from callisto_dagster.catalog.lineage.routines import Routines
-from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.sql import Relation
 
 
@@ -19,6 +22,19 @@ class LookupLog(Struct, array_like=True):
     reported: list[tuple[str, str, Dataset | None]] = []
     schemas: list[tuple[Dataset, str | None]] = []
     routines: list[tuple[str, str | None]] = []
+
+
+@dataclass
+class LookupTrail:
+    """What the lineage of all jobs looked up."""
+
+    logs: dict[Job, list[LookupLog]] = field(default_factory=lambda: defaultdict(list))
+    # The jobs whose lineage was not in the cache as it is now.
+    rebound: set[Job] = field(default_factory=set)
+    # Those that look up the columns of a table which SQL builds, and are not bound to come after its writers.
+    order_bound: set[Job] = field(default_factory=set)
+    # Those whose SQL may define a function, a procedure, a policy or a tag for the others.
+    definers: set[Job] = field(default_factory=set)
 
 
 class Lookups:

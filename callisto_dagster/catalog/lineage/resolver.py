@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from callisto_dagster.catalog.build.job_spec import JobSpec
 from callisto_dagster.identity.identities import Identities
@@ -24,11 +25,20 @@ class Resolver:
     ) -> None:
         self.identities, self.known, self._stages = identities, set(known), stages
         self._aliases = identities.aliases()
-        aliased = [(alias, name) for name in self._aliases for alias in self._aliases[name]]
-        self.index = NameIndex(self.known, aliased)
-        paths = [(one, one) for one in self.known] + aliased
-        self._paths = {path: meaning for path, meaning in paths if holds_files(path.namespace)}
-        self._sorted_paths = sorted(self._paths)
+        self._aliased = [(alias, name) for name in self._aliases for alias in self._aliases[name]]
+
+    @cached_property
+    def index(self) -> NameIndex[Dataset]:
+        return NameIndex(self.known, self._aliased)
+
+    @cached_property
+    def _paths(self) -> dict[Dataset, Dataset]:
+        paths = [(one, one) for one in self.known] + self._aliased
+        return {path: meaning for path, meaning in paths if holds_files(path.namespace)}
+
+    @cached_property
+    def _sorted_paths(self) -> list[Dataset]:
+        return sorted(self._paths)
 
     def table(self, written: str, spec: JobSpec, namespace: str, *, is_written: bool) -> Dataset | None:
         """Looks among the run's own datasets, then in its namespace. None if it is no stored table."""

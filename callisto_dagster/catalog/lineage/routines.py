@@ -11,7 +11,7 @@ from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.model.account_scripts import MASKING_TAG
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.fingerprint import packed_digest
-from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.objects import ROUTINE_KINDS, object_kind, plain_name
 from callisto_dagster.model.spelling import ends_with, last_part
 from callisto_dagster.model.tables.catalog import TagRow
@@ -24,8 +24,9 @@ _MAY_DEFINE = re.compile(r"(?:create|alter)\s++(?:\w++\s++){0,5}?(?:function|mac
 class Routines:
     """The definitions are read without schemas, so they need no order among the jobs."""
 
-    def __init__(self, index: Cache) -> None:
-        self._index = index
+    def __init__(self, index: Cache, definers: set[Job]) -> None:
+        """The jobs whose SQL may define any are added to `definers`."""
+        self._index, self._definers = index, definers
         self._by_name: dict[str, dict[Dataset, Relation]] = defaultdict(dict)
 
     def add(self, specs: Iterable[JobSpec]) -> None:
@@ -35,6 +36,7 @@ class Routines:
             lasting, key=lambda one: (not one.in_code, not one.last_seen, one.last_seen or LONG_AGO)
         ):
             if spec.sql and _MAY_DEFINE.search(spec.sql.text.lower()):
+                self._definers.add(spec.job)
                 for relation in self._defined_by(spec.sql):
                     same, dataset = (
                         self._by_name[last_part(relation.name)],

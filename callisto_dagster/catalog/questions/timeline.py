@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
-from callisto_dagster.catalog.build.ageing import SAME_OCCASION
+from callisto_dagster.catalog.build.dating import SAME_OCCASION
 from callisto_dagster.model.answers import RunSummary
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.runtime import ExecutionRow
