@@ -5,6 +5,7 @@ Delta's change feed would write each changed row twice, and the stores of earlie
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,8 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.store.failures import SCAN_FAILURES
 from callisto_dagster.store.frames import with_keys
 from callisto_dagster.store.reader import StoreReader
+
+_ROWS_AT_HAND = 30_000
 
 
 @dataclass(frozen=True)
@@ -45,16 +48,15 @@ class Since:
         Given `columns`, the frames hold only those and the key, and an edit to any other column is no change.
         """
         names = list(dict.fromkeys([*table.key, *columns])) if columns is not None else pl.all()
-        now = self._store.files(table)
+        scan = partial(self._store.scan_files, table)
+        now = set(self._store.files(table))
         try:
-            before = self._earlier_files(table)
-            new_files, old_files = sorted({*now} - {*before}), sorted({*before} - {*now})
-            new, old = (
-                self._store.scan_files(table, files).select(names) for files in (new_files, old_files)
-            )
-            if not old_files:
-                return RowChanges(new, old, bool(new_files), False)
-            new_hashes, old_hashes = (_hashes(table, rows) for rows in (new, old))
+            before = set(self._earlier_files(table))
+            new, old = (scan(sorted(files)).select(names) for files in (now - before, before - now))
+            if before <= now:
+                return RowChanges(new, old, now != before, False)
+            new, old = _at_hand(new), _at_hand(old)
+            new_hashes, old_hashes = _hashes(table, new), _hashes(table, old)
         except (StoreError, *SCAN_FAILURES):
             return None
         added, removed = (
@@ -88,6 +90,11 @@ class Since:
         """Whether all hold the same rows as they did, in these columns. Compaction changes no row."""
         moved = (table for table in tables if self._store.version(table) != self._versions.get(table.name))
         return all((found := self.changes(table, columns)) is not None and not found for table in moved)
+
+
+def _at_hand(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """The rows are needed twice, so a few are read into memory."""
+    return rows.collect().lazy() if rows.select(pl.len()).collect().item() <= _ROWS_AT_HAND else rows
 
 
 def _hashes(table: Table[Any], rows: pl.LazyFrame) -> pl.DataFrame:

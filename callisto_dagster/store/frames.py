@@ -65,6 +65,11 @@ def to_rows(table: Table[Row], frame: pl.DataFrame) -> list[Row]:
     return [table.row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
 
 
+@cache
+def empty_frame(table: Table[Any]) -> pl.DataFrame:
+    return schema_of(table).to_frame()
+
+
 def with_keys(rows: pl.LazyFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.LazyFrame:
     """Those of a table's rows whose key is in `keys`."""
     if keys.is_empty():

@@ -1,5 +1,6 @@
 """Reading tables, either as a snapshot names them or as they are now."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from callisto_dagster.model.tables.control import SnapshotRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.store.aws import delta_options, polars_arguments
 from callisto_dagster.store.failures import read_errors, store_errors
-from callisto_dagster.store.frames import schema_of, to_rows
+from callisto_dagster.store.frames import empty_frame, schema_of, to_rows
 
 
 class StoreReader:
@@ -40,7 +41,7 @@ class StoreReader:
     def scan_files(self, table: Table[Any], files: Sequence[str]) -> pl.LazyFrame:
         schema = schema_of(table)
         if not files:
-            return pl.LazyFrame(schema=schema)
+            return empty_frame(table).lazy()
         # A column that is newer than the stored files reads as null, so adding one needs no migration.
         return pl.scan_parquet(
             sorted(files),
@@ -94,6 +95,8 @@ class StoreReader:
 
     def _load(self, table: Table[Any], version: int | None) -> DeltaTable | None:
         url, options = self._url_of(table), delta_options(self.url, self._options)
+        if version is None and "://" not in url and not os.path.exists(url):
+            return None
         with read_errors(url):
             try:
                 return DeltaTable(url, version, options)

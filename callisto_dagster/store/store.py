@@ -35,6 +35,7 @@ _ATTEMPTS = 20
 _FILE_BYTES = 16_000_000
 # No two of these long texts are alike, and nothing filters on them.
 _AS_IS = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
+_HELD_BYTES = 16_000_000
 _PARQUET = WriterProperties(
     compression="ZSTD",
     compression_level=1,
@@ -70,6 +71,8 @@ class Store(StoreReader):
         self._lease = lease_on(url, **options or {}) if url.startswith(S3_SCHEMES) else None
         # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
         self._opened: dict[str, DeltaTable] = {}
+        # So are the rows of the small tables that were read or written whole, each with its version.
+        self._held: dict[str, tuple[int, pl.DataFrame]] = {}
         self._opened_with: dict[str, str] | None = None
 
     @property
@@ -90,6 +93,7 @@ class Store(StoreReader):
         finally:
             if self._lock.lock_counter == 1:
                 self._opened.clear()
+                self._held.clear()
             self._lock.release()
 
     @contextmanager
@@ -118,6 +122,28 @@ class Store(StoreReader):
         elif delta := super()._open(table):
             self._opened[table.name] = delta
         return delta
+
+    def _scan(self, table: Table[Any], delta: DeltaTable | None) -> pl.LazyFrame:
+        held = self._held_rows(table, delta)
+        return super()._scan(table, delta) if held is None else held.lazy()
+
+    def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
+        if where or not self._lock.is_locked:
+            return super().frame(table, *where)
+        delta = self._open(table)
+        if (rows := self._held_rows(table, delta)) is None:
+            # The version is taken first, since some tables are written without the lock.
+            version = delta.version() if delta else -1
+            self._hold(table, version, rows := super().frame(table))
+        return rows
+
+    def _held_rows(self, table: Table[Any], delta: DeltaTable | None) -> pl.DataFrame | None:
+        version, rows = self._held.get(table.name, (None, None))
+        return rows if self._lock.is_locked and version == (delta.version() if delta else -1) else None
+
+    def _hold(self, table: Table[Any], version: int, rows: pl.DataFrame) -> None:
+        if self._lock.is_locked and rows.estimated_size() <= _HELD_BYTES:
+            self._held[table.name] = version, rows
 
     @cached_property
     def _lock(self) -> BaseFileLock:
@@ -185,7 +211,7 @@ class Store(StoreReader):
 
     def replace(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, *where: pl.Expr) -> bool:
         """Puts the rows in place of those that match `where`, or of all. Returns whether that changed any."""
-        offered, matches = to_frame(table, rows), pl.all_horizontal(*where or (True,)).fill_null(False)
+        offered, matches = to_frame(table, rows), pl.all_horizontal(where).fill_null(False) if where else None
         return bool(self._commit(table, lambda stored: replacing(stored, offered, matches)))
 
     def rewrite(
@@ -211,6 +237,7 @@ class Store(StoreReader):
                 delta = self._open(table)
             except DamageError:
                 DeltaStorageHandler(url, delta_options(url, self._options)).delete_dir("")
+                self._held.pop(table.name, None)
                 return
             if delta:
                 self._write(url, delta, Write(to_frame(table, []), "overwrite", 0))
@@ -281,7 +308,10 @@ class Store(StoreReader):
                 write = prepare(self._scan(table, delta))
                 try:
                     if write.changed:
+                        version = delta.version() + 1 if delta else 0
                         self._write(url, delta, write)
+                        if write.is_whole:
+                            self._hold(table, version, write.rows)
                     return write.changed
                 except DeltaError as error:
                     created_meanwhile = delta is None and self._open(table) is not None
@@ -293,14 +323,13 @@ class Store(StoreReader):
 
     def _write(self, url: str, delta: DeltaTable | None, write: Write) -> None:
         self._confirm_lock()
-        whole = write.mode == "overwrite" and not write.predicate
         mode: Any = write.mode if delta else "error"
         write_deltalake(
             delta or url,
             write.rows,
             mode=mode,
             predicate=write.predicate,
-            schema_mode=("overwrite" if whole else "merge") if delta else None,
+            schema_mode=("overwrite" if write.is_whole else "merge") if delta else None,
             storage_options=delta_options(url, self._options),
             writer_properties=_PARQUET,
             commit_properties=_NO_RETRY,

@@ -21,6 +21,10 @@ class Write:
     # An overwrite replaces only the rows that match this SQL condition.
     predicate: str | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        return self.mode == "overwrite" and not self.predicate
+
 
 def adding(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> Write:
     met = with_keys(stored.select(table.key), offered, table).collect(engine="streaming")
@@ -28,11 +32,24 @@ def adding(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> Wr
     return Write(new, "append", new.height)
 
 
-def replacing(stored: pl.LazyFrame, offered: pl.DataFrame, matches: pl.Expr) -> Write:
-    replaced = stored.filter(matches).collect()
-    if replaced.height == offered.height and replaced.hash_rows().sort().equals(offered.hash_rows().sort()):
+def replacing(stored: pl.LazyFrame, offered: pl.DataFrame, matches: pl.Expr | None) -> Write:
+    replaced = (stored if matches is None else stored.filter(matches)).collect()
+    if _same_rows(replaced, offered):
         return Write(offered, "overwrite", 0)
-    return Write(pl.concat([stored.filter(~matches).collect(), offered]), "overwrite", 1)
+    rows = offered if matches is None else pl.concat([stored.filter(~matches).collect(), offered])
+    return Write(rows, "overwrite", 1)
+
+
+def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
+    if left.height != right.height or left.is_empty():
+        return left.height == right.height
+    # Times and counts are what differs most often, and they are far quicker to compare than the rest.
+    plain = [name for name, kind in left.schema.items() if kind.is_temporal() or kind.is_integer()]
+    return all(
+        left[names].hash_rows().sort().equals(right[names].hash_rows().sort())
+        for names in (plain, left.columns)
+        if names
+    )
 
 
 def upserting(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, deleted: pl.DataFrame) -> Write:

@@ -117,8 +117,10 @@ def since_last_run(workspace: Workspace, step: Step) -> Since | None:
 
 def last_state(workspace: Workspace, step: Step) -> StepStateRow | None:
     """How the step last ended, if that was with this code and these settings."""
-    ours = pl.col("step") == step.name, pl.col("recipe") == recipe_of(step, workspace.config)
-    return next(iter(workspace.store.rows(STEP_STATE, *ours)), None)
+    ours = step.name, recipe_of(step, workspace.config)
+    return next(
+        (state for state in workspace.store.rows(STEP_STATE) if (state.step, state.recipe) == ours), None
+    )
 
 
 def since_whole_run(workspace: Workspace, step: Step) -> Since | None:

@@ -20,7 +20,7 @@ from callisto_dagster.services.catalog import store_now
 from callisto_dagster.services.derive.catalog import uses
 from callisto_dagster.services.derive.catalog.queries import ONLY_A_SELECT, read_unclaimed
 from callisto_dagster.store.changes import Since
-from callisto_dagster.store.frames import schema_of, to_frame, to_rows
+from callisto_dagster.store.frames import empty_frame, to_frame, to_rows
 from callisto_dagster.store.reader import StoreReader
 from callisto_dagster.store.store import Store
 
@@ -61,7 +61,7 @@ class History:
         self.queries = read_unclaimed(store, since, self.registry)
 
     def _stored(self, table: Table[Any]) -> pl.DataFrame:
-        return self._store.frame(table) if self._since else schema_of(table).to_frame()
+        return self._store.frame(table) if self._since else empty_frame(table)
 
     def _new_names(self, since: Since) -> pl.DataFrame | None:
         changes = since.changes(DATASET_IDENTITIES)

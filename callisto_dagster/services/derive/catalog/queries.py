@@ -13,7 +13,7 @@ from callisto_dagster.model.tables.snowflake import ACCESSES, QUERIES, SESSIONS
 from callisto_dagster.model.tables.summaries import UNCLAIMED_QUERIES
 from callisto_dagster.services.account_objects import sorted_rows
 from callisto_dagster.store.changes import Since
-from callisto_dagster.store.frames import schema_of, to_frame
+from callisto_dagster.store.frames import empty_frame, to_frame
 from callisto_dagster.store.reader import StoreReader
 from callisto_dagster.store.store import Store
 
@@ -53,7 +53,7 @@ class UnclaimedQueries:
 
 
 def read_unclaimed(store: StoreReader, since: Since | None, registry: Registry) -> UnclaimedQueries:
-    stored, none = store.scan(UNCLAIMED_QUERIES), schema_of(UNCLAIMED_QUERIES).to_frame()
+    stored, none = store.scan(UNCLAIMED_QUERIES), empty_frame(UNCLAIMED_QUERIES)
     if not any(map(store.files, (QUERIES, ACCESSES, UNCLAIMED_QUERIES))):
         return UnclaimedQueries(stored, none, none)
     ids = _changed_ids(store, since) if since else None

@@ -37,7 +37,7 @@ from callisto_dagster.services.derive.summary import Summary
 from callisto_dagster.services.derive.versions import executions, variants
 from callisto_dagster.services.derive.versions.changes import VersionChanges, deciding, read_changes
 from callisto_dagster.store.changes import Since
-from callisto_dagster.store.frames import schema_of, to_frame
+from callisto_dagster.store.frames import empty_frame, to_frame
 from callisto_dagster.store.store import Store
 
 _NO_PRODUCTION = (
@@ -80,8 +80,12 @@ class _Versioning:
 
     def write(self, history_ended_at: datetime | None) -> Outcome:
         store, changes = self._store, self._changes
-        kept, replayed = self._carry_on(changes)
-        parts = [kept, *self._replay(replayed)]
+        if changes:
+            kept, replayed = self._carry_on(changes)
+            parts = [kept, *(self._replay(replayed) if replayed.height else ())]
+        else:
+            replayed = self._placements.select(PLACED_JOB).unique()
+            parts = list(self._replay(replayed))
         found = _Versioned(
             *(pl.concat(frames, how="vertical_relaxed") for frames in zip(*parts, strict=True))
         )
@@ -105,7 +109,7 @@ class _Versioning:
         )
 
     def _stored(self, table: Table[Any]) -> pl.DataFrame:
-        return self._store.frame(table) if self._changes else schema_of(table).to_frame()
+        return self._store.frame(table) if self._changes else empty_frame(table)
 
     def _reported_jobs(self) -> pl.DataFrame:
         def reported(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -122,17 +126,11 @@ class _Versioning:
     def _placed(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return placed(with_previews(rows, self._heads), self._placements)
 
-    def _carry_on(self, changes: VersionChanges | None) -> tuple[_Versioned, pl.DataFrame]:
+    def _carry_on(self, changes: VersionChanges) -> tuple[_Versioned, pl.DataFrame]:
         """What holds for the jobs that need no replay, and the names of the others."""
-        if changes:
-            new = without_unrelated_commits(self._placed(changes.new.lazy()).collect(), self._code)
-            replayed = self._unsettled_jobs(changes)
-            checkpoints = self._with_history_found(changes).join(replayed, on=JOB, how="anti")
-        else:
-            new = without_unrelated_commits(
-                deciding(schema_of(FOLDED_RUNS).to_frame(eager=False)).collect(), self._code
-            )
-            replayed, checkpoints = self._placements.select(PLACED_JOB).unique(), self._old_checkpoints
+        new = without_unrelated_commits(self._placed(changes.new.lazy()).collect(), self._code)
+        replayed = self._unsettled_jobs(changes)
+        checkpoints = self._with_history_found(changes).join(replayed, on=JOB, how="anti")
         latest = self._old_placements.group_by(PLACED_JOB).agg(latest_at=pl.max("started_at"))
         carried, checkpoints = carry_on(new, checkpoints, latest)
         replayed = pl.concat([replayed, new.join(carried, on=JOB, how="anti").select(JOB)]).unique()
@@ -146,7 +144,7 @@ class _Versioning:
             )
         )
         versions = summaries.versions_after(versions, carried)
-        if changes and (changes.has_commits or changes.has_pulls):
+        if changes.has_commits or changes.has_pulls:
             versions = with_origins(versions, arrivals, self._code)
         counted = summaries.variants_after(counted, summaries.job_variants(carried, versions))
         return _Versioned(checkpoints, versions, arrivals, counted, _assignments(carried, versions)), replayed
@@ -177,7 +175,8 @@ class _Versioning:
             jobs, left_on=["placed_namespace", "placed_name"], right_on=JOB, how="semi"
         )
         count = int(placements["executions"].sum()) // _EXECUTIONS_AT_ONCE + 1
-        for _, group in placements.group_by(pl.col("placed_name").hash() % count):
+        for number in range(count):
+            group = placements.filter(pl.col("placed_name").hash() % count == number)
             named = self._store.scan(FOLDED_RUNS).filter(
                 pl.col("job_name").is_in(group["job_name"].implode())
             )
