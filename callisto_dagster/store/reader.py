@@ -1,7 +1,7 @@
 """Reading tables, either as a snapshot names them or as they are now."""
 
-import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -95,7 +95,7 @@ class StoreReader:
 
     def _load(self, table: Table[Any], version: int | None) -> DeltaTable | None:
         url, options = self._url_of(table), delta_options(self.url, self._options)
-        if version is None and "://" not in url and not os.path.exists(url):
+        if version is None and "://" not in url and not Path(url).exists():
             return None
         with read_errors(url):
             try:

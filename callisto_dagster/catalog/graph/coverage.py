@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
+from msgspec.structs import replace
 
 from callisto_dagster.catalog.graph.edge_frames import alive, design_gaps
 from callisto_dagster.identity.naming import IN_CODE, platform_of
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.sources import dataset_at
-from callisto_dagster.model.tables.catalog import CoverageRow
+from callisto_dagster.model.tables.catalog import NAMESPACE_COVERAGE, CoverageRow
 
 _NAME = ("namespace", "name")
 _EDGES = {
@@ -20,9 +21,6 @@ _EDGES = {
     "inferred_edges": "inferred",
     "table_only_edges": None,
 }
-_NONE: dict[str, Any] = dict.fromkeys(
-    ("datasets", "datasets_with_columns", "jobs", "stale_jobs", "unparsed_jobs", *_EDGES), 0
-)
 
 
 def configured_namespaces(config: Config) -> dict[str, str]:
@@ -90,22 +88,24 @@ def coverage_of(
     code_only, runtime_only = (Counter(gaps["to_namespace"]) for gaps in design_gaps(coded))
     rows = []
     for namespace in sorted({*mapped, *held_in}):
-        found = _NONE | held_in.get(namespace, {}) | used_in.get(namespace, {}) | linked_in.get(namespace, {})
-        times = found.pop("ran_at", None), found.pop("seen_at", None)
-        mapped_by = "[[repositories]]" if namespace.startswith(IN_CODE) else mapped.get(namespace)
-        rows.append(
-            CoverageRow(
-                namespace=namespace,
-                status="mapped" if mapped_by else "not_yet_mapped",
-                mapped_by=mapped_by,
-                last_event_at=times[0] or times[1],
-                code_only_edges=code_only[namespace],
-                runtime_only_edges=runtime_only[namespace],
-                config=None if mapped_by else _config_lines(namespace),
-                **found,
-            )
-        )
+        found = held_in.get(namespace, {}) | used_in.get(namespace, {}) | linked_in.get(namespace, {})
+        ran_at, seen_at = found.pop("ran_at", None), found.pop("seen_at", None)
+        found |= {"code_only_edges": code_only[namespace], "runtime_only_edges": runtime_only[namespace]}
+        rows.append(replace(empty_coverage(namespace, mapped), last_event_at=ran_at or seen_at, **found))
     return rows
+
+
+def empty_coverage(namespace: str, mapped: Mapping[str, str]) -> CoverageRow:
+    mapped_by = "[[repositories]]" if namespace.startswith(IN_CODE) else mapped.get(namespace)
+    counts: dict[str, Any] = {field.name: 0 for field in NAMESPACE_COVERAGE.columns if field.type is int}
+    return CoverageRow(
+        namespace=namespace,
+        status="mapped" if mapped_by else "not_yet_mapped",
+        mapped_by=mapped_by,
+        last_event_at=None,
+        config=None if mapped_by else _config_lines(namespace),
+        **counts,
+    )
 
 
 def _users(jobs: pl.LazyFrame, homes: pl.LazyFrame) -> pl.LazyFrame:

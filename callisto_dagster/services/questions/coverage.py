@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.graph.coverage import bucket_of, configured_namespaces, coverage_rows
+from callisto_dagster.catalog.graph.coverage import bucket_of, configured_namespaces, empty_coverage
 from callisto_dagster.catalog.graph.edge_frames import as_edges, design_gaps
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.coverage import Coverage, QuietJob, SourceGap, UnreadSql
@@ -41,7 +41,7 @@ def namespaces(catalog: Catalog, config: Config) -> list[CoverageRow]:
     """An entry of the config counts at once, and not only after the next refresh."""
     entries = configured_namespaces(config).items()
     mapped = {catalog.identities.namespace(namespace): section for namespace, section in entries}
-    rows = {row.namespace: row for row in coverage_rows([], [], catalog.table_lineage.clear(), mapped)}
+    rows = {namespace: empty_coverage(namespace, mapped) for namespace in mapped}
     for row in catalog.coverage:
         section = mapped.get(row.namespace)
         rows[row.namespace] = (
