@@ -23,6 +23,7 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.admin.health import TableFacts, table_facts
 from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables, take_snapshot
 from callisto_dagster.services.derive.step import Step, run_shard, run_step
+from callisto_dagster.services.workspace import Workspace
 
 _STORE_KIND = "deltalake"
 # The heavy steps go first, and the light ones take a worker that would wait for them.
@@ -36,6 +37,8 @@ _SOURCE_KINDS = {
     "code": "github",
     "pull_requests": "github",
 }
+
+_REPEATED = "repeated rows"
 
 
 def step_definitions(count: int) -> dg.Definitions:
@@ -74,7 +77,9 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
         with plain_failures():
             workspace = callisto.workspace()
             outcome = run_step(workspace, step)
-            facts = [table_facts(workspace, table) for table in step.writes]
+            facts = [
+                table_facts(workspace, table, _unique_at(context, workspace, table)) for table in step.writes
+            ]
             figures = {table.name: table_figures(workspace.store, table) for table in step.writes}
         for message in outcome.problems + outcome.notes:
             context.log.warning(message)
@@ -158,7 +163,7 @@ def _snapshot_asset() -> dg.AssetsDefinition:
 
 def _table_metadata(facts: TableFacts) -> dict[str, Any]:
     stored = {} if facts.version is None else {"dagster/uri": facts.url, "Delta version": facts.version}
-    return {"dagster/row_count": facts.rows, **stored}
+    return {"dagster/row_count": facts.rows, _REPEATED: facts.repeated, **stored}
 
 
 def _of_step(step: Step, table: Table[Any], outcome: Outcome) -> dict[str, Any]:
@@ -173,12 +178,23 @@ def _unique_key_spec(table: Table[Any]) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec("unique_key", asset=key_of(table), description=description)
 
 
+def _unique_at(context: dg.AssetExecutionContext, workspace: Workspace, table: Table[Any]) -> int | None:
+    """The table's version when it was last materialised, if its keys were unique then."""
+    event = context.instance.get_latest_materialization_event(key_of(table))
+    last = event.asset_materialization.metadata if event and event.asset_materialization else {}
+    url, version, repeated = (
+        last[name].value if name in last else None for name in ("dagster/uri", "Delta version", _REPEATED)
+    )
+    is_ours = url == f"{workspace.store.url}/tables/{table.name}"
+    return version if is_ours and repeated == 0 and isinstance(version, int) else None
+
+
 def _unique_key(table: Table[Any], facts: TableFacts) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
         asset_key=key_of(table),
         check_name="unique_key",
         passed=not facts.repeated,
-        metadata={"repeated rows": facts.repeated},
+        metadata={_REPEATED: facts.repeated},
     )
 
 

@@ -79,6 +79,14 @@ class Since:
             found[table] = changes
         return found
 
+    def rewritten(self, table: Table[Any]) -> pl.LazyFrame | None:
+        """All rows of the files that are new, whether or not they differ. None if those are unknown."""
+        try:
+            before = self._earlier_files(table)
+        except StoreError:
+            return None
+        return self._store.scan_files(table, sorted(set(self._store.files(table)).difference(before)))
+
     def earlier(self, table: Table[Any]) -> pl.LazyFrame:
         """The table as it was. Only for a table whose `changes` are known."""
         return self._store.scan_files(table, self._earlier_files(table))

@@ -23,6 +23,7 @@ from callisto_dagster.store.aws import S3_SCHEMES, delta_options
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.files import delete_files, has_local_version, trim_local_log
 from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.held import Held
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
 from callisto_dagster.store.writes import Write, adding, replacing, upserting
@@ -35,7 +36,8 @@ _ATTEMPTS = 20
 _FILE_BYTES = 16_000_000
 # No two of these long texts are alike, and nothing filters on them.
 _AS_IS = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
-_HELD_BYTES = 16_000_000
+# Each small refresh adds a file, and every scan opens them all. Joining this few and small ones is quick.
+_MOST_TINY_FILES, _TINY_FILE_BYTES = 12, 250_000
 _PARQUET = WriterProperties(
     compression="ZSTD",
     compression_level=1,
@@ -71,8 +73,7 @@ class Store(StoreReader):
         self._lease = lease_on(url, **options or {}) if url.startswith(S3_SCHEMES) else None
         # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
         self._opened: dict[str, DeltaTable] = {}
-        # So are the rows of the small tables that were read or written whole, each with its version.
-        self._held: dict[str, tuple[int, pl.DataFrame]] = {}
+        self._held = Held()
         self._opened_with: dict[str, str] | None = None
 
     @property
@@ -93,7 +94,7 @@ class Store(StoreReader):
         finally:
             if self._lock.lock_counter == 1:
                 self._opened.clear()
-                self._held.clear()
+                self._held = Held()
             self._lock.release()
 
     @contextmanager
@@ -124,26 +125,20 @@ class Store(StoreReader):
         return delta
 
     def _scan(self, table: Table[Any], delta: DeltaTable | None) -> pl.LazyFrame:
-        held = self._held_rows(table, delta)
+        held = self._held.rows(table, delta.version()) if delta and self._lock.is_locked else None
         return super()._scan(table, delta) if held is None else held.lazy()
 
     def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
-        if where or not self._lock.is_locked:
+        # The version is taken first, since some tables are written without the lock.
+        if where or not self._lock.is_locked or (version := self.version(table)) is None:
             return super().frame(table, *where)
-        delta = self._open(table)
-        if (rows := self._held_rows(table, delta)) is None:
-            # The version is taken first, since some tables are written without the lock.
-            version = delta.version() if delta else -1
-            self._hold(table, version, rows := super().frame(table))
+        if (rows := self._held.rows(table, version)) is None:
+            self._held.remember_rows(table, version, rows := super().frame(table))
         return rows
 
-    def _held_rows(self, table: Table[Any], delta: DeltaTable | None) -> pl.DataFrame | None:
-        version, rows = self._held.get(table.name, (None, None))
-        return rows if self._lock.is_locked and version == (delta.version() if delta else -1) else None
-
-    def _hold(self, table: Table[Any], version: int, rows: pl.DataFrame) -> None:
-        if self._lock.is_locked and rows.estimated_size() <= _HELD_BYTES:
-            self._held[table.name] = version, rows
+    def files(self, table: Table[Any], version: int | None = None) -> list[str]:
+        held = self._held.files(table, version) if self._lock.is_locked else None
+        return super().files(table, version) if held is None else held
 
     @cached_property
     def _lock(self) -> BaseFileLock:
@@ -237,7 +232,7 @@ class Store(StoreReader):
                 delta = self._open(table)
             except DamageError:
                 DeltaStorageHandler(url, delta_options(url, self._options)).delete_dir("")
-                self._held.pop(table.name, None)
+                self._held = Held()
                 return
             if delta:
                 self._write(url, delta, Write(to_frame(table, []), "overwrite", 0))
@@ -308,10 +303,7 @@ class Store(StoreReader):
                 write = prepare(self._scan(table, delta))
                 try:
                     if write.changed:
-                        version = delta.version() + 1 if delta else 0
-                        self._write(url, delta, write)
-                        if write.is_whole:
-                            self._hold(table, version, write.rows)
+                        self._write_and_remember(table, delta, write)
                     return write.changed
                 except DeltaError as error:
                     created_meanwhile = delta is None and self._open(table) is not None
@@ -320,6 +312,17 @@ class Store(StoreReader):
         raise StoreError(
             "other writers keep changing this table", place=url, next_step="Run the command again."
         )
+
+    def _write_and_remember(self, table: Table[Any], delta: DeltaTable | None, write: Write) -> None:
+        version, files = (delta.version(), delta.file_uris()) if delta else (-1, [])
+        self._write(self._url_of(table), delta, write)
+        if not self._lock.is_locked:
+            return
+        self._held.remember_files(table, version, files)
+        if write.is_whole:
+            self._held.remember_rows(table, version + 1, write.rows)
+        elif delta and len(files) >= _MOST_TINY_FILES:
+            _join_tiny_files(delta)
 
     def _write(self, url: str, delta: DeltaTable | None, write: Write) -> None:
         self._confirm_lock()
@@ -334,4 +337,12 @@ class Store(StoreReader):
             writer_properties=_PARQUET,
             commit_properties=_NO_RETRY,
             configuration=None if delta else _PROPERTIES | ({} if self._remote else _LOCAL_PROPERTIES),
+        )
+
+
+def _join_tiny_files(delta: DeltaTable) -> None:
+    sizes = delta.get_add_actions().column("size_bytes").to_pylist()
+    if sum(size < _TINY_FILE_BYTES for size in sizes) > _MOST_TINY_FILES:
+        delta.optimize.compact(
+            target_size=4 * _TINY_FILE_BYTES, max_concurrent_tasks=1, writer_properties=_PARQUET
         )

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.admin.health import table_facts
 from callisto_dagster.store.changes import Since
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.store import Store
@@ -75,3 +76,23 @@ def test_changes_are_unknown_once_the_old_files_are_vacuumed():
     store.upsert(DAILY, [thing("x", kind="a")])
     store.vacuum(DAILY, 0)
     assert since.changes(DAILY) is None
+
+
+def test_a_writer_joins_its_tiny_files():
+    store = Store()
+    with store.locked():
+        store.append(DAILY, [thing("first")])
+        since = mark(store)
+        for number in range(15):
+            store.append(DAILY, [thing(f"{number:02}")])
+        assert len(store.files(DAILY)) < 8
+        assert [row.id for row in rows(since.changes(DAILY).added)] == [
+            f"{number:02}" for number in range(15)
+        ]
+
+
+def test_only_new_keys_are_checked_for_repeats(workspace):
+    workspace.store.append(DAILY, [thing("old"), thing("twice"), thing("twice")])
+    workspace.store.append(DAILY, [thing("old"), thing("new")])
+    found = [table_facts(workspace, DAILY, version) for version in (None, 0, 1, 7)]
+    assert [(facts.rows, facts.repeated) for facts in found] == [(5, 2), (5, 1), (5, 0), (5, 2)]
