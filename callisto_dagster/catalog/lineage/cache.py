@@ -33,7 +33,10 @@ class Cache:
     def keep(self, value: object) -> str:
         """Stores a value under a hash of itself."""
         key = packed_digest(value)
-        self.put(key, value)
+        if key in self.added:
+            self.used.add(key)
+        else:
+            self.put(key, value)
         return key
 
     def is_as_stored(self, key: str) -> bool:

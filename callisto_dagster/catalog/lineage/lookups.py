@@ -52,6 +52,10 @@ class Lookups:
         self.log.tables.append((written, is_written, found))
         return found
 
+    def is_identity(self, dataset: Dataset) -> bool:
+        """Whether SQL that spells out this dataset's name means it."""
+        return self._resolver.identities.merged(dataset) == dataset
+
     def location(self, location: str) -> list[Dataset]:
         found = self._resolver.location(location, self._namespace)
         self.log.locations.append((location, found))

@@ -19,6 +19,7 @@ from callisto_dagster.catalog.lineage.file_links import (
     read_by_position,
 )
 from callisto_dagster.catalog.lineage.guessing import links_by_name
+from callisto_dagster.catalog.lineage.listed_tables import bind_listed
 from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
 from callisto_dagster.catalog.lineage.routines import tags_on
@@ -81,9 +82,14 @@ class SqlReader:
     def read(self) -> SqlLineage:
         sql, found = self._sql, self._found
         script = binder.parse(sql.text, sql.dialect)
-        self._resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
         bind = partial(binder.bind, script, database=sql.default_db, schema=sql.default_schema)
-        bound = bind(partial(self._relation, trusted=True))
+        if listed := bind_listed(script, self._spec, sql, self._lookups, self._is_table, self._declared):
+            bound, tables = listed
+            self._resolve(tables)
+        else:
+            self._first_names.clear()
+            self._resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
+            bound = bind(partial(self._relation, trusted=True))
         if bound.errors:  # It ran, so a schema that we hold is out of date, or the SQL is.
             bound = bind(partial(self._relation, trusted=False))
         if blind := bound.blind_spots:
@@ -132,6 +138,9 @@ class SqlReader:
             return self._routine(name)
         if not (dataset := self._datasets.get(name)):
             return None
+        return self._declared(name, dataset, trusted=trusted)
+
+    def _declared(self, name: str, dataset: Dataset, *, trusted: bool = True) -> Relation:
         columns = self._lookups.columns(dataset)
         spelled = dialect_of(dataset.namespace) is not None
         typed = {
