@@ -14,9 +14,9 @@ import msgspec
 import polars as pl
 
 from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB
+from callisto_dagster.runtime.versions.folded_run import FoldedRun
 from callisto_dagster.runtime.versions.logic import SEPARATOR
 from callisto_dagster.runtime.versions.numbering import (
-    FoldedRun,
     constant_values,
     has_year,
     parameter_slots,

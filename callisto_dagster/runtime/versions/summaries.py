@@ -8,8 +8,9 @@ import polars as pl
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB, VERSION
 from callisto_dagster.runtime.versions.checkpoints import Outlook, checkpoints_of, outlook_of
+from callisto_dagster.runtime.versions.folded_run import FoldedRun
 from callisto_dagster.runtime.versions.logic import CODE
-from callisto_dagster.runtime.versions.numbering import FoldedRun, assign_versions
+from callisto_dagster.runtime.versions.numbering import assign_versions
 
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
 HISTORY_LAG = timedelta(minutes=45)

@@ -93,7 +93,10 @@ def _with_ids(stored: pl.LazyFrame, wanted: pl.DataFrame, but_not: pl.DataFrame)
 def _all_mentions(store: StoreReader) -> Mentions:
     production = store.scan(EXECUTIONS).filter(IN_PRODUCTION).select("execution_id", *JOB)
     runs = store.scan(FOLDED_RUNS).select("execution_id", *_RUN_FACTS, *_SIDES)
-    return Mentions(runs.join(production, on="execution_id"), store.scan(DATASET_EVENTS))
+    # Keeping the order makes polars hold the narrow side of the join in memory, and stream the wide one.
+    return Mentions(
+        runs.join(production, on="execution_id", maintain_order="left"), store.scan(DATASET_EVENTS)
+    )
 
 
 def _listed(runs: pl.LazyFrame, side: str) -> pl.LazyFrame:
