@@ -32,6 +32,7 @@ class _Header(LenientRecord, frozen=True, rename="_{}".format):
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
     lambda kind: msgspec.json.Decoder(kind, strict=False)
 )
+_split = msgspec.json.Decoder(Facets).decode
 _fields: Callable[[Any], tuple[msgspec.structs.FieldInfo, ...]] = cache(msgspec.structs.fields)
 
 
@@ -55,7 +56,10 @@ def decode(data: str | bytes | Raw, kind: type[Content], *path: str) -> Content 
 
 def split(data: str | bytes | Raw | None) -> Facets:
     """A JSON object's values by key, undecoded."""
-    return decode(data or b"{}", Facets) or {}
+    try:
+        return _split(data or b"{}")
+    except (msgspec.DecodeError, RecursionError):
+        return {}
 
 
 class Facet(Generic[Content]):
@@ -79,7 +83,8 @@ class Facet(Generic[Content]):
         return content
 
     def deleted(self, facets: Mapping[str, Raw]) -> bool:
-        return self._header(facets).deleted
+        # Searching is quicker than decoding, and hardly any facet has the key.
+        return b'"_deleted"' in bytes(facets.get(self.name, b"")) and self._header(facets).deleted
 
     def producer(self, facets: Mapping[str, Raw]) -> str:
         return self._header(facets).producer

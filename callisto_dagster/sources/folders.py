@@ -25,7 +25,7 @@ def list_folder(folder: Path) -> Entries:
     """Raises UnreachablePathError if the folder itself cannot be listed."""
     try:
         with os.scandir(folder) as scan:
-            paths = sorted(map(Path, scan))
+            paths = [folder / name for name in sorted(entry.name for entry in scan)]
     except OSError as error:
         raise unreadable(folder, error) from None
     entries = Entries()

@@ -27,6 +27,7 @@ from callisto_dagster.openlineage.clock import IN_FUTURE
 from callisto_dagster.services.derive.batches import last_batch
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.accept import REFUSED, accept, accept_all, refusal, reject
+from callisto_dagster.sources.events.canonical import forget_parts
 from callisto_dagster.sources.events.files import EventFile, EventListing, list_path
 from callisto_dagster.sources.events.split import JsonItem, split_json
 from callisto_dagster.sources.events.stream import Bookmark
@@ -154,6 +155,7 @@ class EventLoad:
 
     def finish(self) -> Outcome:
         self.flush()
+        forget_parts()
         facts = {
             "new events": self.new,
             "duplicates": self.usable - self.new - self._removed,

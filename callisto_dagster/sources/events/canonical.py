@@ -63,6 +63,12 @@ class _Parts:
             stored |= self._with_key(key, text) if key in special else {key: self.part(text)}
         return stored
 
+    def forget(self) -> None:
+        self._known.clear()
+        self._bytes = 0
+        if self._inner:
+            self._inner.forget()
+
     def _new_part(self, text: Raw) -> Any:
         size = len(text)
         found = self._cut(text, self._inner) if self._inner and size >= _SMALLEST_CUT_BYTES else None
@@ -118,6 +124,12 @@ def stored_form(members: dict[str, Raw]) -> dict[str, Any]:
     if run:
         event["run"] = _stored_run(run)
     return event
+
+
+def forget_parts() -> None:
+    """Frees the memory that remembered parts take."""
+    _MEMBERS.forget()
+    _RUN_FACETS.forget()
 
 
 def _stored_run(text: Raw) -> Any:
