@@ -55,7 +55,7 @@ def build(folder: Path, count: int) -> Built:
     loop = measure(sys.executable, "-c", _JSON_LOOP, folder / "events")
     ingest = measure(CALLISTO, "ingest", folder / "events", home=home)
     compare(
-        f"`ingest`, {count:,} models and {count * DAYS * 2:,} events, against `json.loads`", ingest, loop, 4
+        f"`ingest`, {count:,} models and {count * DAYS * 2:,} events, against `json.loads`", ingest, loop, 3
     )
     return Built(folder, ingest)
 
@@ -69,7 +69,7 @@ def refreshes(large: Built, count: int) -> None:
     refresh = (CALLISTO, "refresh", "--config", large.folder / "callisto.toml")
     write_events(large.folder / "events", build_models(count)[: count // 2], [DAYS])
     more = measure(*refresh, home=large.home)
-    compare("Refresh after 1% more events, against the full build", more, large.ingest, 0.1)
+    compare("Refresh after 1% more events, against the full build", more, large.ingest, 0.03)
 
     before = set(large.home.glob("tables/*/_delta_log/*.json"))
     idle = measure(*refresh, home=large.home)

@@ -53,7 +53,7 @@ def list_path(path: Path) -> EventListing:
         listing.problems.append(str(folders.unreadable(path, error)))
         return listing
     if not stat.S_ISDIR(status.st_mode):
-        return EventListing([_local_file(path.resolve(), status)])
+        return EventListing([_local_file(path, path.resolve(), status)])
     waiting, listing.folder = [path.resolve()], folders.as_text(path.resolve()) + os.sep
     while waiting:
         try:
@@ -71,7 +71,7 @@ def _add_folder(listing: EventListing, folder: Path) -> list[Path]:
         return []
     for file, status in entries.files.items():
         if _is_event_file(file.name):
-            listing.files.append(_local_file(file.resolve() if file.is_symlink() else file, status))
+            listing.files.append(_local_file(file, file.resolve() if file.is_symlink() else file, status))
         elif _is_visible(file.name):
             listing.ignored.append(folders.as_text(file))
     listing.problems += [str(why) for path, why in entries.unreadable.items() if _is_event_file(path.name)]
@@ -106,10 +106,9 @@ def _is_visible(name: str) -> bool:
     return not name.startswith((".", "_SUCCESS", "__MACOSX"))
 
 
-def _local_file(path: Path, status: os.stat_result) -> EventFile:
-    """`path` is resolved."""
+def _local_file(path: Path, resolved: Path, status: os.stat_result) -> EventFile:
     stamp = f"{status.st_size} bytes at {status.st_mtime_ns}"
-    return EventFile(folders.as_text(path), stamp, partial(_read, partial(io.FileIO, path)))
+    return EventFile(folders.as_text(resolved), stamp, partial(_read, partial(io.FileIO, path)))
 
 
 def _table_files(url: str, options: Callable[[], Mapping[str, str]] | None) -> list[EventFile]:
