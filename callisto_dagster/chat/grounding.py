@@ -11,6 +11,11 @@ _LONGEST = 1000
 _FIGURE = re.compile(r"\d(?:[\d,.]*\d)?")
 _AMOUNT = re.compile(r"\d(?:[\d,.]*\d)? ?(?:%|(?:x|[kmgtp]?b|ms|s|min|h)\b)")
 _NAME = re.compile(r"`([^`]+)`|(\w+(?:[_./]\w+)+)")
+# An owner's name is often a plain word, so it is found by the words around it.
+_OWNER = re.compile(
+    r"(?:owned by|belongs to|\bowners?\b(?: \S+){0,3}?(?: is| are|:)) (?:the )?([@\w/-]+)"
+    r"|([@\w/-]+)(?: team)? owns"
+)
 _TABLE_OR_LINK = re.compile(r"\|.*\||https?://|\]\(")
 _ALL_CLEAR = re.compile(
     r"(?<!not )(?<!n't )\b(?:safe|safely|harmless)\b|\bno (?:impact|effect|risk)\b"
@@ -19,7 +24,7 @@ _ALL_CLEAR = re.compile(
 
 
 def is_grounded(summary: str, sources: str, calls: Sequence[Call]) -> bool:
-    """Every figure and name must occur in `sources`, and "safe" needs a report with that verdict."""
+    """Every figure, name and owner must occur in `sources`, and "safe" needs a report with that verdict."""
     said, known = summary.lower(), sources.lower().replace("\\", "")
     if not said or len(said) > _LONGEST or _TABLE_OR_LINK.search(said):
         return False
@@ -27,6 +32,8 @@ def is_grounded(summary: str, sources: str, calls: Sequence[Call]) -> bool:
         return False
     names = (ticked or bare for ticked, bare in _NAME.findall(said))
     if any(part not in known for name in names for part in name.split(".")):
+        return False
+    if any((after or before) not in known for after, before in _OWNER.findall(said)):
         return False
     results = (call.result for call in calls)
     reports = (one.report if isinstance(one, PullReport | StoredReport) else one for one in results)

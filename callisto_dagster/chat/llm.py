@@ -21,6 +21,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from callisto_dagster.chat import tools
 from callisto_dagster.chat.grounding import is_grounded
 from callisto_dagster.chat.reply import Reply, Turn, as_markdown
+from callisto_dagster.chat.wording import asked_by, opening
 from callisto_dagster.model.config.interfaces import Ask
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.render.blocks.document import Block, Paragraph, Strong
@@ -54,8 +55,11 @@ def ask_model(context: QueryContext, question: str, history: Sequence[Turn]) -> 
     if not calls and not (grounded and summary.endswith("?")):
         raise SourceError("it found nothing with Callisto's tools.")
     said: list[Block] = [Paragraph([Strong("Model:"), f" {summary}"])] if grounded else []
-    blocks = [*said, *(block for call in calls for block in call.blocks)]
-    return Reply("answered" if calls else "ambiguous", blocks, calls, model=settings.model)
+    if not calls:
+        return Reply("ambiguous", said, model=settings.model)
+    words = asked_by([call.tool for call in calls])
+    blocks = [opening(words), *said, *(block for call in calls for block in call.blocks)]
+    return Reply("answered", blocks, calls, model=settings.model, understood=words)
 
 
 class _ToolRunner:

@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from callisto_dagster.chat.tools import Call
+from callisto_dagster.model.errors import CallistoError
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.render.blocks.document import Block, Bullets, Paragraph
 from callisto_dagster.render.formats.document_json import blocks_json
 from callisto_dagster.render.formats.markdown import Markdown
@@ -36,6 +38,10 @@ class Reply:
     examples: Sequence[str] = ()
     # The model that chose the tools, if one did.
     model: str | None = None
+    # What the question was taken to be, which the first block says too.
+    understood: str | None = None
+    # What its own table lists, which need not be among the calls' results.
+    listed: Sequence[Dataset | Job] = ()
 
     def whole(self) -> list[Block]:
         """With its choices and examples as lists, for a channel that has no buttons."""
@@ -59,12 +65,19 @@ class Reply:
         return {
             "status": self.status,
             "text": self.text,
-            "blocks": blocks_json(self.blocks, NameLinks([call.result for call in self.calls])),
+            "blocks": blocks_json(
+                self.blocks, NameLinks([*self.listed, *(call.result for call in self.calls)])
+            ),
             "choices": msgspec.to_builtins(list(self.choices)),
             "examples": list(self.examples),
             "calls": calls,
             "model": self.model,
+            "understood": self.understood,
         }
+
+
+def sentence(error: CallistoError) -> str:
+    return str(error)[0].upper() + str(error)[1:]
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:

@@ -75,9 +75,14 @@ class _Bot:
             return True
 
     def _answer(self, text: str, conversation: Hashable) -> list[Block]:
-        question, history = question_in(text), self._conversations.get(conversation, [])
+        # The question is noted at once, so that a follow-up which comes before its answer still builds on it.
+        turn = Turn(question_in(text))
+        with self._lock:
+            history = self._conversations.get(conversation, [])
+            fits = len(turn.question) <= LONGEST_QUESTION
+            _keep(self._conversations, conversation, [*history, turn][-REMEMBERED:] if fits else [])
         try:
-            reply = ask(self._contexts.current(), question, history)
+            reply = ask(self._contexts.current(), turn.question, history)
         except InputError as error:
             return [Paragraph([f"Sorry: {error}"])]
         except Exception as error:  # Always reply, but keep our paths and settings out of Slack.
@@ -85,9 +90,10 @@ class _Bot:
                 "A question from Slack failed: %s", error, exc_info=not isinstance(error, CallistoError)
             )
             return [Paragraph(["Sorry, I could not answer that. Callisto's log has the cause."])]
+        answered = Turn(turn.question, reply.text[:LONGEST_QUESTION])
         with self._lock:
-            turns = [*history, Turn(question, reply.text[:LONGEST_QUESTION])]
-            _keep(self._conversations, conversation, turns[-REMEMBERED:])
+            turns = self._conversations.get(conversation, [])
+            _keep(self._conversations, conversation, [answered if one is turn else one for one in turns])
         return reply.whole()
 
 

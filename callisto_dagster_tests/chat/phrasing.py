@@ -1,5 +1,6 @@
 """Reads a file of phrasings, and says in one line how a question was taken."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -17,10 +18,19 @@ def phrasings(name):
             yield line, expected
 
 
+def yesterday():
+    return datetime.now(UTC).date() - timedelta(days=1)
+
+
+def reply_to(context, conversation):
+    """`>>` separates the turns."""
+    *earlier, question = conversation.split(" >> ")
+    return ask(context, question, [Turn(one) for one in earlier])
+
+
 def taken(context, conversation):
     """Such as `trace raw.orders amount upstream`, or the status where no tool ran."""
-    *earlier, question = conversation.split(" >> ")
-    reply = ask(context, question, [Turn(one) for one in earlier])
+    reply = reply_to(context, conversation)
     return "; ".join(_call(call.tool) for call in reply.calls) or reply.status
 
 

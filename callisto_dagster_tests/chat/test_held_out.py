@@ -1,8 +1,12 @@
-"""Sixty model-written phrasings that were made apart from the rules. docs/ask.md has their score."""
+"""Model-labelled phrasings that were made apart from the rules. docs/ask.md has their score."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
+import pytest
+
+from benchmarks.phrasings import outcome, read_phrasings, reply_to
 from callisto_dagster_tests.chat.phrasing import taken
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("held_out.jsonl").read_text().splitlines()]
@@ -38,3 +42,11 @@ def test_most_are_answered_and_none_wrongly(context):
     missed = {case["question"]: call for case, call in calls if not is_right(case, call)}
     assert len(CASES) - len(missed) >= 54, missed
     assert set(missed.values()) <= {"refused", "ambiguous"}, missed
+
+
+@pytest.mark.parametrize("name", ["develop.jsonl", "sealed.jsonl"])
+def test_follow_ups_negations_and_qualifiers(context, name):
+    phrasings = read_phrasings(Path(__file__).with_name(name))
+    outcomes = {" >> ".join(one.say): outcome(one, reply_to(one, context)) for one in phrasings}
+    assert [said for said, found in outcomes.items() if found == "wrong"] == []
+    assert Counter(outcomes.values())["right"] >= 90

@@ -39,7 +39,8 @@ def test_it_calls_tools_and_their_output_is_shown(model, context, name):
     summary = "1 model fails: `mart.revenue_daily`."
     reply = model.ask("could the money column go?", ("search", {"text": "amount"}), DROP, summary, model=name)
     assert reply.model == name and summary in reply.text
-    assert reply.blocks[1:] == ask(context, PLAIN).blocks
+    assert reply.understood == "what breaks or changes if `stg_orders.amount` is dropped"
+    assert reply.understood in reply.blocks[0].words[0] and reply.blocks[2:] == ask(context, PLAIN).blocks[1:]
     assert "mart.revenue_daily" in str(model.requests[-1]["messages"][-1])
 
 
@@ -59,6 +60,8 @@ def test_a_follow_up_carries_the_conversation(model):
         "17 models fail.",
         "It scans 1 TB.",
         "It breaks `mart.profit`.",
+        "It is owned by marketing.",
+        "The marketing team owns it.",
         "It is safe to drop.",
         "Nothing breaks.",
         "| model | effect |\n|---|---|\n| revenue_daily | fine |",
@@ -66,7 +69,7 @@ def test_a_follow_up_carries_the_conversation(model):
     ],
 )
 def test_a_summary_that_the_tools_do_not_bear_out_is_left_out(model, context, summary):
-    assert model.ask("could it go?", DROP, summary).blocks == ask(context, PLAIN).blocks
+    assert model.ask("could it go?", DROP, summary).blocks[1:] == ask(context, PLAIN).blocks[1:]
 
 
 def test_a_bad_call_is_explained_to_the_model(model):

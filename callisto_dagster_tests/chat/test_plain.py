@@ -14,7 +14,7 @@ from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.interfaces import Server
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster_tests.catalog.estates import Estate, run, table
-from callisto_dagster_tests.chat.phrasing import phrasings, taken
+from callisto_dagster_tests.chat.phrasing import phrasings, reply_to, taken, yesterday
 from callisto_dagster_tests.server.running import serving
 
 PHRASINGS = list(phrasings("phrasings.txt"))
@@ -108,9 +108,62 @@ def test_names_that_are_everyday_words(callisto, workspace):
 
 
 def test_an_empty_store_says_so(callisto):
-    finished = callisto("ask", "what", "depends", "on", "orders?")
-    assert finished.status == 0 and "callisto ingest" in finished.out
+    for question in (
+        "what depends on orders?",
+        "any regressions?",
+        "what is unused?",
+        "list all tables",
+        "help",
+    ):
+        reply = callisto("ask", *question.split(), "--format", "json").json
+        assert (reply["status"], reply["examples"]) == ("refused", []) and "callisto ingest" in reply["text"]
     assert callisto("ask", "x" * 3000).status == 2
+
+
+def test_names_that_are_the_words_of_questions(callisto, workspace):
+    def owned(name, owner, columns="id"):
+        return table(name, columns, ownership={"owners": [{"name": owner}]})
+
+    changes = owned("db.app.changes", "data", "id owner history")
+    Estate(callisto).events(
+        run("build_owners", [changes], [owned("db.core.owners", "growth")]),
+        run("daily", ["db.core.owners"], ["db.core.yesterday_orders", "db.core.orders", "db.meta.tables"]),
+        run("thanks", ["db.core.orders"], [table("data-quality", None, "bi://x"), "db.core.regressions"]),
+    )
+    expected = {
+        "who owns owners": "who owns `core.owners`",
+        "owners of owners": "who owns `core.owners`",
+        "owners of orders": "who owns `core.orders`",
+        "describe owners": "describe `core.owners`",
+        "who owns orders >> what depends on owners": "what depends on `core.owners`",
+        "who owns orders >> and changes?": "who owns `app.changes`",
+        "does changes feed owners": "whether `app.changes` feeds `core.owners`, and by which way",
+        "what changes if I drop changes": "what breaks or changes if `app.changes` is dropped",
+        "who is the owner of changes": "who owns `app.changes`",
+        "where does owner in changes go": "what depends on `app.changes.owner`",
+        "what depends on changes apart from owners": (
+            "list everything that is downstream of `app.changes` and not `core.owners`"
+        ),
+        "what depends on changes >> who are the owners": (
+            "who owns everything that is downstream of `app.changes`"
+        ),
+        "what feeds yesterday_orders": "what feeds `core.yesterday_orders`",
+        "what feeds yesterday orders": "what feeds `core.yesterday_orders`",
+        "what fed orders yesterday": f"what feeds `core.orders`, as of {yesterday()} 23:59 UTC",
+        "what fed yesterday_orders yesterday": (
+            f"what feeds `core.yesterday_orders`, as of {yesterday()} 23:59 UTC"
+        ),
+        "unused tables": "list the tables that are unread for 30 days",
+        "what feeds tables": "what feeds `meta.tables`",
+        "any regressions?": "which jobs have become slower or costlier",
+        "what feeds regressions": "what feeds `core.regressions`",
+        "what feeds data-quality": "what feeds `data-quality`",
+        "who owns orders >> thanks >> what feeds it": "what feeds `core.orders`",
+        "what does the data team own": "what `data` owns",
+        "where does the data in orders come from": "what feeds `core.orders`",
+    }
+    context = QueryContext(workspace, remote=False)
+    assert {question: reply_to(context, question).understood for question in expected} == expected
 
 
 def test_lines_of_input_are_a_conversation(callisto, in_demo, monkeypatch):

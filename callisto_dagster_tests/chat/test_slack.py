@@ -1,6 +1,7 @@
 """Real slack-bolt against a Slack on loopback, by signed HTTP and by Socket Mode."""
 
 import json
+import threading
 import time
 from contextlib import closing
 from urllib.parse import urlencode
@@ -9,6 +10,7 @@ import pytest
 import requests
 from slack_sdk.signature import SignatureVerifier
 
+from callisto_dagster.chat.ask import ask
 from callisto_dagster.chat.slack import connect
 from callisto_dagster.render.blocks.document import Bullets, Grid, Paragraph, Strong
 from callisto_dagster.render.formats.slack import slack_message
@@ -74,6 +76,27 @@ def test_a_mention_is_answered_once_in_its_thread(slack, send, callisto, in_demo
         follow_up["thread_ts"] == "1.0" and "`analytics.staging.stg_orders`: analytics" in follow_up["text"]
     )
     assert slack.messages.empty()
+
+
+def test_a_follow_up_that_comes_before_the_answer_builds_on_its_question(slack, send, monkeypatch):
+    send(mention("who owns stg_orders"))
+    slack.messages.get(timeout=WAIT)
+    began, go_on = threading.Event(), threading.Event()
+
+    def slow_to_answer(context, question, history):
+        if "fx_rates" in question:
+            began.set()
+            go_on.wait(WAIT)
+        return ask(context, question, history)
+
+    monkeypatch.setattr("callisto_dagster.chat.slack.ask", slow_to_answer)
+    send(mention("what depends on fx_rates", "2.0", thread_ts="1.0"))
+    assert began.wait(WAIT)
+    send(mention("who owns it?", "3.0", thread_ts="1.0"))
+    early = slack.messages.get(timeout=WAIT)
+    go_on.set()
+    assert early["text"].startswith("I took that as: who owns `raw.fx_rates`.")
+    assert "what depends on `raw.fx_rates`" in slack.messages.get(timeout=WAIT)["text"]
 
 
 def test_a_slash_command_is_answered(slack, send, callisto, in_demo):

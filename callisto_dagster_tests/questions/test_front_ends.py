@@ -16,6 +16,7 @@ from mcp import Client
 from callisto_dagster.api import Callisto, connect
 from callisto_dagster.chat.ask import ask
 from callisto_dagster.chat.mcp_server import build_server
+from callisto_dagster.chat.reply import as_markdown
 from callisto_dagster.cli.main import build_command
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.render.formats.slack import slack_message
@@ -87,7 +88,9 @@ def test_parameters_and_answers_agree(name, demo, context, in_demo, url, openapi
 
     reply = ask(context, message(name))
     assert [comparable(call.result) for call in reply.calls] == [expected]
-    assert reply.text == result.content[0].text
+    assert (
+        reply.text.startswith("I took that as: ") and as_markdown(reply.blocks[1:]) == result.content[0].text
+    )
 
     got = requests.get(f"{url}/api/v1/{name}", params=EXAMPLES[name], timeout=WAIT)
     asked = requests.post(f"{url}/api/v1/ask", json={"question": message(name)}, timeout=WAIT).json()

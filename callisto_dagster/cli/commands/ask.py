@@ -22,6 +22,7 @@ def command(
     """Answer a question in words, such as "what breaks if I drop stg_orders.amount?"."""
     from callisto_dagster.chat.ask import ask
     from callisto_dagster.chat.reply import Turn
+    from callisto_dagster.render.blocks.document import uncut
     from callisto_dagster.render.formats.terminal import document_text
     from callisto_dagster.services.questions.context import ContextCache
     from callisto_dagster.services.workspace import open_workspace
@@ -32,7 +33,7 @@ def command(
         if output == Format.json:
             report(reply.as_json(results=True), output, str)
         else:
-            show(document_text(reply.whole()))
+            show(document_text(uncut(reply.whole())))
         history.append(Turn(question, reply.text))
 
 

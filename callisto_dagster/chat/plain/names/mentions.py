@@ -5,19 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from callisto_dagster.chat.plain.lexicon import Lexicon, Subject
-from callisto_dagster.chat.plain.words import Token, is_common, mistyped_common, name_words
+from callisto_dagster.chat.plain.names.lexicon import Lexicon, Subject
+from callisto_dagster.chat.plain.text.senses import Sense
+from callisto_dagster.chat.plain.text.vocabulary import is_common, meaning, respelled, singular
+from callisto_dagster.chat.plain.text.words import Token, name_words
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset, Job
 
 _LONGEST_NAME = 7
 # How many dotted parts a dataset's name may have before its column.
 _MOST_PARTS = 12
-COLUMN_NOUNS = {"column", "columns", "col", "field", "attribute"}
+_COLUMN_NOUNS = {"column", "col", "field", "attribute"}
 # What stands between a column and its dataset: "amount (column in the) orders", "orders (table's) amount".
 _COLUMN_FIRST = re.compile(
     r"((column|col|field|attribute|values?|numbers?|figures?) )?(in|of|from|on|inside|off|out of)"
-    r"( (the|our))?"
+    r"( (the|our))?( (table|model|view|dataset))?"
 )
 _DATASET_FIRST = re.compile(r"|column|col|field")
 _ALSO_VERBS = {"load", "loads", "feed", "feeds"}
@@ -82,7 +84,7 @@ def _words(token: Token, lexicon: Lexicon) -> list[str]:
         return name_words(token.text)
     words = lexicon.corrected(token.text)
     # It could be a typo of a name or of an everyday word, so it is left uncorrected.
-    return name_words(token.text) if len(words) == 1 and mistyped_common(token.text) else words
+    return name_words(token.text) if respelled(token.text) != token.text else words
 
 
 def _spoken(
@@ -96,6 +98,10 @@ def _spoken(
         return None
     named = lexicon.loosely(given, whole=whole)
     columns = lexicon.columns(given, whole=whole)
+    if len(texts) > 1 and any(_is_qualifier(text) for text in texts):
+        # "Orders yesterday" is not `yesterday_orders`, though "daily revenue" is `revenue_daily`.
+        named = [one for one in named if _in_order(given, one.name)]
+        columns = [name for name in columns if _in_order(given, name)]
     if not (named or columns):
         return None
     confidence = Confidence.PHRASE if len(given) > 1 else Confidence.WORD if whole else Confidence.PART
@@ -104,6 +110,17 @@ def _spoken(
     partly = [] if named else lexicon.loosely(given, whole=False)
     loose = not whole or given != name_words(" ".join(texts)) or bool(len(texts) > 1 and named)
     return Mention(span.start, span.stop, confidence, _wholes(named), columns, _wholes(partly), given, loose)
+
+
+def _is_qualifier(word: str) -> bool:
+    """Whether it is a word that questions are made of, other than one for a kind of thing."""
+    found = meaning([word])
+    return word == "yesterday" or bool(found and not found.kind)
+
+
+def _in_order(words: Sequence[str], name: str) -> bool:
+    own = [word for word in name_words(name) if word in words]
+    return own[-len(words) :] == [word for word in words if word in own]
 
 
 def _wholes(named: Sequence[Dataset | Job]) -> list[Subject]:
@@ -160,9 +177,16 @@ def _with_context(mention: Mention, tokens: Sequence[Token], taken: set[int], le
         fitting = [one for one in mention.subjects or mention.partly if lexicon.fits(one.of, word)]
         if at in taken or not fitting:
             return None
-        return replace(mention, first=first, stop=stop, subjects=fitting, partly=(), columns=())
+        # "The finance dashboard" is one dashboard, where "finance dashboards" are those of a team.
+        is_one = text(first - 1) == "the" and singular(text(at)) == text(at)
+        if mention.confidence == Confidence.PART and not is_one and meaning([text(at)]):
+            return None
+        confidence = max(mention.confidence, Confidence.WORD)
+        return replace(
+            mention, first=first, stop=stop, confidence=confidence, subjects=fitting, partly=(), columns=()
+        )
 
-    if mention.columns and COLUMN_NOUNS & {text(mention.stop), text(mention.first - 1)}:
+    if mention.columns and _COLUMN_NOUNS & {text(mention.stop), text(mention.first - 1)}:
         confidence = max(mention.confidence, Confidence.WORD)
         return replace(mention, subjects=(), partly=(), confidence=confidence)
     if not mention.confidence:
@@ -222,6 +246,9 @@ def _pairs(
         near = _are_near(column, dataset, tokens)
         if not near and (column.subjects or not column.confidence or not dataset.subjects):
             continue
+        # In "does orders use amount", the column is another table's.
+        if dataset.first < column.first and _is_verb(_between(column, dataset, tokens)):
+            continue
         datasets = datasets_of(dataset.subjects or dataset.partly, lexicon)
         exact = lexicon.holders(column.columns, datasets)
         similar = lexicon.columns(column.words, whole=False) if near and column.confidence else []
@@ -239,6 +266,11 @@ def _pairs(
                     joined, first=column.first, stop=column.stop, also=range(dataset.first, dataset.stop)
                 )
             yield column, dataset, joined
+
+
+def _is_verb(words: str) -> bool:
+    found = meaning([words.partition(" ")[0]]) if not words.endswith(" its") else None
+    return bool(found and found.senses & {Sense.USES, Sense.FEEDS})
 
 
 def _are_near(column: Mention, dataset: Mention, tokens: Sequence[Token]) -> bool:

@@ -1,4 +1,4 @@
-"""The names of datasets, jobs and columns, indexed by their words."""
+"""The names of datasets, jobs, columns, owners, tags and platforms, indexed by their words."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -8,7 +8,9 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from callisto_dagster.chat.plain.words import mistyped, name_words
+from callisto_dagster.chat.plain.text.senses import Sense
+from callisto_dagster.chat.plain.text.vocabulary import one_slip_from, singular
+from callisto_dagster.chat.plain.text.words import name_words
 from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import COLUMNS, TAGS
@@ -29,6 +31,7 @@ _ALSO_CALLED = {
     "job": "task dag pipeline",
     "load": "job pipe",
 }
+_PERSONAL_TAGS = ("pii", "personal", "sensitiv", "gdpr", "privacy")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,24 @@ class Subject:
 
     of: Dataset | Job
     column: str | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What lists say about a dataset or a job, and are filtered by."""
+
+    kind: str
+    owners: Sequence[str]
+    # Its platform, and the schema that it is in.
+    places: Collection[str]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An owner, a tag, a platform or a schema, as the catalog spells it."""
+
+    sense: Sense
+    name: str
 
 
 @dataclass(frozen=True)
@@ -54,11 +75,19 @@ class Lexicon:
         self._by_word: dict[str, list[_IndexedName]] = defaultdict(list)
         self._context: dict[Dataset | Job, frozenset[str]] = {}
         self.outputs: dict[Job, list[Dataset]] = {}
+        self.writers: dict[Dataset, list[Job]] = defaultdict(list)
+        self.entries: dict[Dataset | Job, Entry] = {}
         for row in catalog.datasets():
+            self.entries[row.dataset] = Entry(
+                row.kind, row.owners, {row.platform, *row.name.lower().split(".")[-2:-1]}
+            )
             for spelling in (row.dataset, *row.aliases):
                 self._add(row.dataset, spelling.name, f"{row.platform} {_kind_words(row.kind)}")
         for job in catalog.jobs(pl.col("kind").is_in(["job", "load"])):
             self.outputs[job.job] = job.outputs
+            self.entries[job.job] = Entry("job", job.owners, {job.integration or ""})
+            for dataset in job.outputs:
+                self.writers[dataset].append(job.job)
             context = f"{job.integration or ''} {_kind_words(job.kind)}"
             self._add(job.job, job.name, context)
             # A Spark application or an Airflow DAG comes first in the names of its jobs.
@@ -82,8 +111,25 @@ class Lexicon:
             self._by_word[word].append(entry)
 
     @cached_property
-    def tags(self) -> set[str]:
-        return {row.tag.casefold() for row in self.catalog.snapshot.rows(TAGS)}
+    def _listed(self) -> dict[tuple[str, ...], Listed]:
+        found = {
+            place: Listed(Sense.PLATFORM, place) for entry in self.entries.values() for place in entry.places
+        }
+        for tag, value in self.catalog.snapshot.scan(TAGS).select("tag", "value").unique().collect().rows():
+            found |= {name: Listed(Sense.TAG, name) for name in (tag.lower(), f"{tag}={value}".lower())}
+        for owner in sorted({owner for entry in self.entries.values() for owner in entry.owners}):
+            team = owner.rpartition("/")[2].rpartition(":")[2]
+            found |= dict.fromkeys((owner, team), Listed(Sense.OWNER, owner))
+        return {tuple(name_words(name)): listed for name, listed in found.items() if name_words(name)}
+
+    def listed_as(self, text: str) -> Listed | None:
+        return self._listed.get(tuple(name_words(text)))
+
+    @cached_property
+    def personal_tag(self) -> str:
+        """The tag that this estate puts on personal data."""
+        tags = sorted(one.name for one in self._listed.values() if one.sense == Sense.TAG)
+        return next((tag for word in _PERSONAL_TAGS for tag in tags if word in tag), "pii")
 
     def exactly(self, text: str) -> list[Dataset | Job]:
         """The datasets and jobs that `text` names, matched as on the command line."""
@@ -125,7 +171,7 @@ class Lexicon:
             if written in self.words or written in self.context_words:
                 words.append(written)
             else:
-                slip = mistyped(written, self.words) or mistyped(written, self.context_words)
+                slip = _mistyped(written, self.words) or _mistyped(written, self.context_words)
                 words += [slip] if slip else self._apart(written)
         return words
 
@@ -142,6 +188,16 @@ def lexicon_of(context: QueryContext) -> Lexicon:
     if context not in _LEXICONS:
         _LEXICONS[context] = Lexicon(context.catalog)
     return _LEXICONS[context]
+
+
+def name_of(subject: Subject, context: QueryContext) -> str:
+    return context.spell(subject.of) + (f".{subject.column}" if subject.column else "")
+
+
+def _mistyped(word: str, known: Collection[str]) -> str | None:
+    """The only known word that is one typo away. Known words are singular, and the typo may be in an "s"."""
+    near = {*one_slip_from(word, known), *map(singular, one_slip_from(word, [f"{one}s" for one in known]))}
+    return near.pop() if len(near) == 1 and len(word) > 3 else None
 
 
 def _kind_words(kind: str) -> str:

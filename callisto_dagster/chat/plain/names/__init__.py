@@ -1,0 +1,1 @@
+"""The names in the catalog, and where a message mentions them."""
