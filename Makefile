@@ -6,7 +6,8 @@ READY := .venv/.synced
 AIRFLOW := .integration/airflow
 SPARK := .integration/spark
 PROJECTS := .integration/projects
-# Where weed, actionlint, shellcheck and Postgres are. With `PROGRAMS=`, those on PATH are used.
+MODEL := .integration/model
+# Where weed, actionlint, shellcheck, Postgres and llama-server are. With `PROGRAMS=`, those on PATH are used.
 PROGRAMS ?= .integration/programs/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
@@ -69,22 +70,26 @@ two-workers: $(READY)
 	$(BIN)/python deploy/two_workers.py
 
 # Real Airflow, PySpark, SQLMesh, Postgres and more, installed into .integration: see docs/deploying.md.
-integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced $(PROJECTS)/.synced
+integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced $(PROJECTS)/.synced $(MODEL)/smollm2.gguf
 	PATH="$(if $(PROGRAMS),$(abspath $(PROGRAMS)):)$$PATH" $(BIN)/pytest -v integration
 
 .integration/programs/bin:
 	@command -v micromamba >/dev/null || { \
-		echo "make integration needs SeaweedFS (weed), actionlint and Postgres' server programs."; \
+		echo "make integration needs SeaweedFS (weed), actionlint, llama.cpp and Postgres' server programs."; \
 		echo "Install micromamba, which gets them from conda-forge, and run this again."; \
 		echo "Or put them on PATH yourself, and run: make integration PROGRAMS="; exit 1; }
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge \
-		seaweedfs actionlint shellcheck postgresql || { rm -rf $(@D); exit 1; }
+		seaweedfs actionlint shellcheck postgresql 'llama.cpp=*=cpu*' || { rm -rf $(@D); exit 1; }
 
 # Airflow, PySpark and SQLMesh, which pins another sqlglot, each get an environment of their own.
 .integration/%/.synced: integration/%.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/bin/python $(@D)
 	$(UV) pip sync --quiet --python $(@D) $<
 	touch $@
+
+# A language model of 270 MB from Hugging Face, for llama.cpp's server.
+$(MODEL)/smollm2.gguf: integration/model/convert.py $(MODEL)/.synced
+	$(MODEL)/bin/python $< $@
 
 # Only reads from the Snowflake accounts, buckets and repositories in callisto.toml or CALLISTO_CONFIG.
 live: $(READY)
