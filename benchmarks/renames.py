@@ -119,7 +119,12 @@ def judge(workspace: Workspace, base: Tree, planted: PlantedRename, show: bool) 
     after = review(workspace, Proposal(base=base, head=patched))
     remaining, earlier = harms(after, planted.old), {name for name, _ in harms(before, planted.old)}
     is_worse = any(name not in earlier and "renamed" not in name for name, _ in remaining)
-    outcome = "WORSE" if is_worse else "IN PART" if remaining else "in full"
+    # No patch spares an incremental model that renames its own column a full refresh.
+    is_own = all(one.file in planted.texts and "full refresh" in one.reason for one in fix.left)
+    if fix.left and is_own and all(effect == "fails" for _, effect in remaining):
+        outcome, remaining = "but for a full refresh", set()
+    else:
+        outcome = "WORSE" if is_worse else "IN PART" if remaining else "in full"
     print(f"| {planted.said} | {len(fix.fixed)} | {seconds:.1f} s | {outcome} |", flush=True)
     if show:
         print(*(line for line in fix.patch.splitlines() if line.startswith(("+", "- "))), sep="\n")
@@ -148,7 +153,7 @@ def main() -> None:
             outcomes.update(filter(None, [judge(workspace, base, planted, options.show)]))
             if outcomes.total() == options.count:
                 break
-    print(f"{outcomes['in full']} of {outcomes.total()} mended in full; {outcomes['WORSE']} made worse")
+    print(f"Of {outcomes.total()}:", ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from callisto_dagster.fix.text import bare, line_at, word_pattern
 from callisto_dagster.impact import Analysis
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fix import Fix, LeftReader, Rename
+from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
@@ -20,10 +21,17 @@ _MACRO = re.compile(r"(?s)\{%-?\s*macro\s+(\w+)(.*?)\{%-?\s*endmacro")
 _MOST_ALTERNATIVES = 5
 
 
-def still_failing(report: Report) -> list[LeftReader]:
+def still_failing(analysis: Analysis) -> list[LeftReader]:
     """One entry for each dataset that fails by itself, or is loaded from a field that is gone."""
-    found: dict[object, LeftReader] = {}
-    for impact in (one for one in report.impacts if one.effect == "fails" or one.loads_null):
+    names, pairs = analysis.index.names, analysis.propagation.pairs
+    faulty = {names.dataset(table) for table, pair in pairs.items() if pair.faults}
+    failing = [one for one in analysis.report.impacts if one.effect == "fails" or one.loads_null]
+    datasets = {one.dataset for one in failing}
+    found: dict[Dataset, LeftReader] = {}
+    for impact in failing:
+        causes = {hop.node.dataset for hop in impact.path} - {impact.dataset}
+        if impact.dataset not in faulty and not causes.isdisjoint(datasets):
+            continue
         place = impact.defined_in
         verb = "may fail" if impact.may_break else "fails" if impact.effect == "fails" else "is affected"
         left = LeftReader(
@@ -38,8 +46,8 @@ def still_failing(report: Report) -> list[LeftReader]:
     return list(found.values())
 
 
-def without_patch(report: Report) -> Fix:
-    return Fix(left=tuple(still_failing(report)), warnings=tuple(inexact_renames(report, ())))
+def without_patch(analysis: Analysis) -> Fix:
+    return Fix(left=tuple(still_failing(analysis)), warnings=tuple(inexact_renames(analysis.report, ())))
 
 
 def inexact_renames(report: Report, exact: Iterable[Rename]) -> Iterator[str]:

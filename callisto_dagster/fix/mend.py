@@ -34,12 +34,9 @@ class Mended:
 class _Version:
     """The change, with the head as some stage of the patch leaves it."""
 
+    tree: Tree
     change: Change
     analysis: Analysis
-
-    @property
-    def tree(self) -> Tree:
-        return self.change.head.tree
 
 
 def mend(
@@ -47,7 +44,8 @@ def mend(
 ) -> Mended | None:
     """None if the change renames nothing. `reader` is the one that has read the change."""
     renames = find_renames(change, analysis)
-    return _Mender(reader, _Version(change, analysis), context, renames).mend() if renames else None
+    head = _Version(change.head.tree, change, analysis)
+    return _Mender(reader, head, context, renames).mend() if renames else None
 
 
 class _Mender:
@@ -90,7 +88,9 @@ class _Mender:
 
     def _analysed(self, tree: Tree) -> _Version:
         change = self._compared(tree)
-        return self._head if change is self._head.change else _Version(change, analyse(change, self._context))
+        if change is self._head.change:
+            return self._head
+        return _Version(tree, change, analyse(change, self._context))
 
     def _with_tables_mended(self, start: _Version) -> _Version:
         mending = TableMending(start.change, start.analysis, self._renames, self._authored)
@@ -118,7 +118,7 @@ class _Mender:
         renames = tuple(_listed(self._renames, self._head.analysis))
         unread = {item.file for item in self._head.analysis.report.unanalysed}
         remaining = [
-            *left.still_failing(report),
+            *left.still_failing(patched.analysis),
             *left.without_proof(plan, head, patched.analysis),
             *left.in_macros(plan, head),
             *(one for one in left.not_read(report, patched.change.head, renames) if one.file in unread),

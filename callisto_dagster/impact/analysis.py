@@ -35,6 +35,7 @@ from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.grants import GrantReview
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.units.jobs import EditedJob
+from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.model.code import ChosenDialect
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
@@ -57,6 +58,8 @@ class RepositoryContext:
     avro_datasets: AvroDatasets = lambda path, records: ()
     # The change is already merged, so the catalog may show what its migrations did.
     merged: bool = False
+    # Fills as SQL is parsed, so that analysing another head of the same repository parses only what is new.
+    parsed: dict[tuple[object, ...], ParsedSql] = field(default_factory=dict)
     registered_tags: RegisteredTags = field(default_factory=dict)
 
 
@@ -119,7 +122,7 @@ def _index(change: Change, context: RepositoryContext) -> DependencyIndex:
             row.name for row in rows if row.namespace in context.namespaces or row.platform == "snowflake"
         ]
 
-    base = CodeIndex(change.base, None, in_catalog)
+    base = CodeIndex(change.base, None, in_catalog, context.parsed)
     sides = [base, CodeIndex(change.head, base, in_catalog)]
     dialect = next((found.dialect for found in change.edited if found.kind != "avro"), "repository")
     names = Names(context.catalog, sides, context.namespaces, dialect)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from callisto_dagster.fix.columns.proposals import MarkedFiles, Proposal, ReaderMending, RenamedTable
+from callisto_dagster.fix.columns.marked import MarkedFiles
+from callisto_dagster.fix.columns.proposals import Proposal, ReaderMending, RenamedTable
 from callisto_dagster.fix.patch import TextEdit
 from callisto_dagster.fix.readers import Reader, head_table, reached_readers, without_unlisted
 from callisto_dagster.fix.renames import ColumnRenames, Renames, with_old_names

@@ -1,71 +1,28 @@
 """The ways to mend one reader of renamed columns, the smallest edit first."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from dataclasses import replace as changed
-from functools import cached_property
 from itertools import islice, product
 
 from msgspec.structs import replace
 
+from callisto_dagster.fix.columns.marked import MarkedFiles
 from callisto_dagster.fix.columns.old_names import with_old_names_at_reads
-from callisto_dagster.fix.columns.roles import MARKER, marker
+from callisto_dagster.fix.columns.roles import marker
 from callisto_dagster.fix.columns.search import Choice, MarkedSql, Search, texts_of, untaken_branches
-from callisto_dagster.fix.columns.sites import Site, sql_sites
-from callisto_dagster.fix.formats import lookml, tableau
-from callisto_dagster.fix.formats.notebooks import notebook_sites, renamed_in_cells
-from callisto_dagster.fix.formats.python import python_sites, renamed_after_reading
-from callisto_dagster.fix.patch import TextEdit, exact_text, with_edits
+from callisto_dagster.fix.formats.notebooks import renamed_in_cells
+from callisto_dagster.fix.formats.python import renamed_after_reading
+from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.readers import Goal, Outcome, Reader
 from callisto_dagster.fix.renames import ColumnRenames
 from callisto_dagster.fix.text import NewName, bare
 from callisto_dagster.model.code import Rendering
-from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.sql import Column, Relation
 
 # Each way to rename a DataFrame's columns that is tried costs one more reading of the files.
 _MOST_WAYS = 5
-
-
-class MarkedFiles:
-    """The readers' files, with a marker in place of each old or new name."""
-
-    def __init__(
-        self, tree: Tree, files: Iterable[str], names: Iterable[NewName], read: Callable[[Tree], Codebase]
-    ) -> None:
-        self._tree, self._read = tree, read
-        words = {bare(word) for name in names for word in (name.old, name.new)}
-        self.sites: list[Site] = []
-        self.by_file: dict[str, dict[int, Site]] = {}
-        for file in sorted(files):
-            found = dict(enumerate(sites_in(file, exact_text(tree, file), words), len(self.sites)))
-            self.sites += found.values()
-            self.by_file[file] = found
-
-    @cached_property
-    def codebase(self) -> Codebase:
-        edits = (site.marked(marker(number, site.word)) for number, site in enumerate(self.sites))
-        return self._read(with_edits(self._tree, edits))
-
-
-def _is_lookml(file: str) -> bool:
-    return file.endswith(lookml.SUFFIXES)
-
-
-def sites_in(file: str, text: str, words: set[str]) -> Iterable[Site]:
-    lowered = text.lower()
-    if not any(word.lower() in lowered for word in words) or MARKER.search(text):
-        return ()
-    if file.endswith(".py"):
-        return python_sites(file, text, words)
-    if file.endswith(".ipynb"):
-        return notebook_sites(file, text, words)
-    if _is_lookml(file):
-        return lookml.lookml_sites(file, text, words)
-    if file.endswith(tableau.SUFFIXES):
-        return tableau.tableau_sites(file, text, words)
-    return sql_sites(file, text, words)
 
 
 @dataclass(frozen=True)
@@ -103,18 +60,11 @@ class ReaderMending:
         head: Codebase,
         marked: MarkedFiles,
     ) -> None:
-        self.reader, self.renamed, self._others, self._head, self._marked = (
-            reader,
-            renamed,
-            others,
-            head,
-            marked,
-        )
+        self.reader, self.renamed = reader, renamed
+        self._others, self._marked = others, marked
         self._names = tuple(dict.fromkeys(n for table in renamed.values() for n in table.renames.values()))
         self._own = renamed[reader.writes[0]].renames if reader.writes[0] in renamed else {}
-        # LookML writes the SQL of a view's fields into each explore and dashboard that uses them.
-        files = filter(_is_lookml, marked.by_file) if _is_lookml(reader.file) else reader.files
-        self._sites = {n: site for file in files for n, site in marked.by_file.get(file, {}).items()}
+        self._sites = marked.sites_in(reader.files)
         self._nearest: Choice = {}
         self._outcomes: dict[tuple[str, ...], Outcome] = {}
         self._text = exact_text(head.tree, reader.file)
@@ -137,10 +87,8 @@ class ReaderMending:
         return self._bind(self.reader.render(patched, self._new_tables))
 
     def _goal(self, for_old_names: Rendering, for_new_names: Rendering) -> Goal:
-        wanted, unmended = (
-            self.reader.bind(for_old_names, self._old_tables, self._own),
-            self._bind(for_new_names),
-        )
+        wanted = self.reader.bind(for_old_names, self._old_tables, self._own)
+        unmended = self._bind(for_new_names)
         words = {word for name in self._names for word in (name.old, name.new)}
         missing = {error for error in wanted.errors if error[0] == "unknown_column" and error[1] in words}
         is_routine = any(table.relation.definitions for table in self.renamed.values())
@@ -153,15 +101,17 @@ class ReaderMending:
 
     def proposals(self, keeps_names: bool) -> Iterator[Proposal]:
         """With `keeps_names`, those come first in which no `*` passes a new name on."""
-        keeps_names |= self.reader.file.endswith((".py", ".ipynb")) and not self.goal.is_met(
-            self.goal.unmended
-        )
+        # Python code may use a name where no SQL shows it.
+        is_program = self.reader.file.endswith((".py", ".ipynb"))
+        keeps_names |= is_program and not self.goal.is_met(self.goal.unmended)
         goal = changed(self.goal, keeps_names=keeps_names)
         yield from self._at_references(goal)
         for edits in filter(None, self._at_reads() if goal.has_values else ()):
             yield Proposal(edits, goal, goal.wanted, keeps_references=True)
         if keeps_names:
             yield from self._at_references(self.goal)
+        if self.goal.is_met(self.goal.unmended):  # Only a branch that is not taken may fail.
+            yield Proposal(frozenset(), self.goal, self.goal.unmended)
         # The rest of what it lacks may be a setting in YAML, which the patch edits too.
         if self._own:
             yield Proposal(self._edits(self._nearest), self.goal, self.goal.unmended)
@@ -171,24 +121,26 @@ class ReaderMending:
         if not self._sites or (is_met and not self.rendering.branches):
             yield from [Proposal(frozenset(), goal, goal.unmended)] if is_met else ()
             return
-        rendering = self.reader.render(self._marked.codebase, self._new_tables)
+        yield from self._in_copy(self._marked.codebase, goal, {})
+        steering = {n: text for n, text in self._marked.steering.items() if n in self._sites}
+        if steering and not is_met:
+            yield from self._in_copy(self._marked.steered, goal, steering)
+
+    def _in_copy(self, marked: Codebase, goal: Goal, written: Choice) -> Iterator[Proposal]:
+        """Searches the usual rendering, then other branches. `written` has the copy's own edits."""
+        rendering = self.reader.render(marked, self._new_tables)
         sql = MarkedSql(rendering, self._marked.sites)
         choice, is_proved = self._searched(sql, goal, {})
-        unseen = self._sites.keys() - sql.numbers
+        unseen = self._sites.keys() - sql.numbers - written.keys()
         for branch in untaken_branches(rendering) if unseen else ():
             other = MarkedSql(branch, self._marked.sites)
             if unseen & other.numbers:
                 unedited = other.filled({})
                 choice, in_branch = self._searched(other, self._goal(unedited, unedited), choice)
                 is_proved, unseen = is_proved and in_branch, unseen - other.numbers
-        self._nearest = choice
-        outcome = self._bind(sql.filled(choice)) if choice else goal.unmended
-        if is_proved or (is_met and not choice and not sql.numbers):
-            yield Proposal(self._edits(choice), goal, outcome)
-        # A name may steer a template and not stand in its SQL, as in `star(except=["amount"])`.
-        steering = {n: name.in_place_of(self._sites[n].word) for n in unseen for name in self._names_at(n)}
-        if steering := {n: text for n, text in steering.items() if self._sites[n].is_bare}:
-            yield Proposal(self._edits(choice | steering), goal, goal.wanted)
+        self._nearest = self._nearest or choice
+        if is_proved:
+            yield Proposal(self._edits(choice | written), goal, self._bind(sql.filled(choice)))
 
     def _searched(self, sql: MarkedSql, goal: Goal, start: Choice) -> tuple[Choice, bool]:
         search = Search(sql, self._sites, goal, self.reader.definition.dialect, self._bind)
@@ -219,7 +171,7 @@ class ReaderMending:
 
     def _at_reads(self) -> Iterator[frozenset[TextEdit]]:
         file = self.reader.file
-        in_program = {".py": renamed_after_reading, ".ipynb": renamed_in_cells}.get(file[file.rfind(".") :])
+        in_program = renamed_in_cells if file.endswith(".ipynb") else renamed_after_reading
         in_sql: set[TextEdit] = set()
         by_method: list[list[list[TextEdit]]] = []
         for key, table in self.renamed.items():
@@ -229,10 +181,7 @@ class ReaderMending:
                     with_old_names_at_reads(self.reader, self._text, table.relation, table.words, names)
                 )
                 ways = [
-                    way
-                    for word in sorted(table.words)
-                    if in_program
-                    for way in in_program(file, self._text, word, names)
+                    one for word in sorted(table.words) for one in in_program(file, self._text, word, names)
                 ]
                 by_method += [ways] if ways else []
         for combined in islice(product(*by_method), _MOST_WAYS):

@@ -11,6 +11,7 @@ from callisto_dagster.fix.text import blank, blank_comments, has_upper_keywords,
 
 _CLOSING = {'"': '"', "`": "`", "[": "]", '\\"': '\\"', "&quot;": "&quot;"}
 _TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\$\{.*?\}", re.DOTALL)
+_SETTINGS = re.compile(r"\{\{-?\s*config\b")
 _STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"", re.DOTALL)
 _NAMES_NO_COLUMN = re.compile(r"\b(?:ref|source|var|env_var)\s*\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")
 _DEFINED_OR_TYPE = re.compile(r"(?i)(?:\bas\s|::)\s*$")
@@ -41,6 +42,8 @@ class Site:
     # It is a whole USING clause, with these columns. `word` is then its text.
     using: tuple[str, ...] = ()
     has_upper_keywords: bool = False
+    # It is a string that a template works with, and no setting.
+    may_steer: bool = False
     # It stands in a string of a notebook's JSON.
     is_in_json: bool = False
 
@@ -77,7 +80,8 @@ def _in_template(file: str, code: str, words: Collection[str], start: int) -> It
         for string in _STRING.finditer(tag[0]):
             if not _NAMES_NO_COLUMN.search(tag[0], max(string.start() - _LOOK_BACK, 0), string.start()):
                 at = start + tag.start() + string.start() + 1
-                yield from string_sites(file, string[0][1:-1], words, at, string[0][0])
+                for site in string_sites(file, string[0][1:-1], words, at, string[0][0]):
+                    yield changed(site, may_steer=site.is_bare and not _SETTINGS.match(tag[0]))
     yield from _in_sql(file, code[done:], words, start + done, may_replace)
 
 

@@ -43,6 +43,7 @@ class CodeIndex:
         codebase: Codebase,
         other_side: "CodeIndex | None" = None,
         in_catalog: Callable[[], Iterable[str]] = tuple,
+        parsed: dict[tuple[object, ...], ParsedSql] | None = None,
     ) -> None:
         """Shares with `other_side` the caches that depend only on a file's content."""
         self.codebase, self.base = codebase, other_side
@@ -52,6 +53,8 @@ class CodeIndex:
         self.calls.sides.append(self)
         self.members = SchemaMembers(self, other_side, in_catalog)
         self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
+        if parsed is not None:
+            self._parsed = parsed
         self._renderings: dict[str, Rendering] = {}
         self._scripts: dict[str, list[ParsedSql]] = {}
         self._field_scripts: dict[str, FieldScript] = {}

@@ -30,7 +30,7 @@ def whole_fix(
 ) -> Fix:
     """With no rename there is no patch, and all that fails is left."""
     mended = _on_own_head(reader, sides, change, analysis, context)
-    return mended.fix if mended else without_patch(analysis.report)
+    return mended.fix if mended else without_patch(analysis)
 
 
 def shown_fix(
@@ -85,7 +85,7 @@ def _on_own_head(
     unmended = set(behind).difference(mended.tree.texts)
     left = [
         replace(one, reason=one.reason.rstrip(".") + "." + _ON_TARGET)
-        for one in still_failing(analysis.report)
+        for one in still_failing(analysis)
         if one.file in unmended
     ]
     return Mended(replace(mended.fix, left=(*merged.fix.left, *left)), mended.tree)
