@@ -21,7 +21,8 @@ def run_review(event, **variables):
     workflow = yaml.safe_load(WORKFLOW.read_text())
     # YAML reads the key `on` as true.
     assert event in workflow[True]
-    (step,) = [step for step in workflow["jobs"]["impact"]["steps"] if event in step.get("if", "")]
+    steps = workflow["jobs"]["impact"]["steps"]
+    (step,) = [step for step in steps if "run" in step and event in step.get("if", "")]
     assert set(step["env"]) == set(variables)
     summary = Path("summary.md").resolve()
     variables |= {

@@ -183,8 +183,7 @@ class Codebase:
         word = table_word(relation)
         if object_kind(relation) != "function":
             self._later.read_naming(word)
-        naming = (item for item in self._index.holding(word) if item.definition.kind in SCRIPT_KINDS)
-        writing = (item for item in naming if word in map(table_word, item.written_names))
+        writing = self._index.writing(word)
         found = {item.definition.id: item.definition for item in (*self._index.named_after(word), *writing)}
         scripts = (one for one in found.values() if one.kind in SCRIPT_KINDS)
         return sorted(scripts, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))

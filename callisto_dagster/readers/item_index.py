@@ -5,8 +5,10 @@ from collections.abc import Callable, Hashable, Iterable
 
 from callisto_dagster.model.code import SCRIPT_KINDS
 from callisto_dagster.readers.part import WORD, Item
-from callisto_dagster.readers.sql_text import table_word
+from callisto_dagster.readers.sql_text import WRITING_WORDS, table_word
 from callisto_dagster.readers.word_hashes import unpacked, word_hash
+
+_WRITING = frozenset(map(word_hash, WRITING_WORDS))
 
 
 class ItemIndex:
@@ -32,6 +34,16 @@ class ItemIndex:
 
     def holding(self, word: str) -> list[Item]:
         return [item for item in self._by_word.get(word_hash(word)) if word in item.words]
+
+    def writing(self, word: str) -> list[Item]:
+        """The scripts whose text may create, fill or alter a table with this last word."""
+        return [
+            item
+            for item in self._by_word.get(word_hash(word))
+            if item.definition.kind in SCRIPT_KINDS
+            and not _WRITING.isdisjoint(unpacked(item.word_hashes))
+            and word in map(table_word, item.written_names)
+        ]
 
     def declared_readers(self, word: str) -> list[Item]:
         return self._by_declared_read.get(word)

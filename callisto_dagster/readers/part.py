@@ -50,8 +50,10 @@ class Item:
     @cached_property
     def written_names(self) -> set[str]:
         # Code that puts its SQL together may write any table whose name it holds.
-        builds_sql = "immediate" in self.words or ("procedure" in self.words and "language" in self.words)
-        return written_names(self.text) | (self.words if builds_sql else set())
+        lowered = self.text.lower()
+        words = self.words if "immediate" in lowered or "procedure" in lowered else set()
+        builds_sql = "immediate" in words or ("procedure" in words and "language" in words)
+        return written_names(self.text) | (words if builds_sql else set())
 
 
 @dataclass(frozen=True)

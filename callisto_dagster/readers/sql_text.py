@@ -7,9 +7,10 @@ from callisto_dagster.model.objects import plain_name
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 
-_COMMENT_OR_STRING = re.compile(
-    r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)|\{#.*?#\}|^[ \t]*+#[ \t][^\n]*+",
-    re.DOTALL | re.MULTILINE,
+_COMMENT_OR_STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|--[^\n]*+|/\*.*?(?:\*/|\Z)|\{#.*?#\}", re.DOTALL)
+# Three times as slow, since it may start with any character.
+_ALSO_HASH_COMMENT = re.compile(
+    rf"{_COMMENT_OR_STRING.pattern}|^[ \t]*+#[ \t][^\n]*+", re.DOTALL | re.MULTILINE
 )
 _TOKEN = re.compile(
     r"--[^\n]*+|/\*(?![!+]).*?\*/"
@@ -18,11 +19,18 @@ _TOKEN = re.compile(
 )
 _PARAMETER = rf"\{{\{{[^{{}}\n]*+\}}\}}|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
 _PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])++)'
+# The keywords that the name of something written may follow.
+WRITING_WORDS = (
+    "table", "view", "into", "update", "insert", "overwrite", "merge", "truncate", "delete", "function",
+    "macro", "procedure", "proc", "call", "execute", "exec", "policy", "tag", "task", "pipe", "alert",
+    "stage", "format", "stream", "service", "sequence", "rename", "swap", "dependents_enable",
+)  # fmt: skip
+_AFTER_KEYWORD = {
+    "delete": r"(?:\s++from)?", "rename": r"\s++to", "swap": r"\s++with", "dependents_enable": r"\s*+\(",
+}  # fmt: skip
 # Starting with plain lower-case letters lets the regex engine skip ahead. A `\b` is five times slower.
 _WRITTEN = re.compile(
-    r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with"
-    r"|function|macro|proc(?:edure)?|call|exec(?:ute)?|policy|tag|task|pipe|alert|stage|format|stream|service|sequence"
-    r"|dependents_enable\s*+\()"
+    f"(?:{'|'.join(word + _AFTER_KEYWORD.get(word, '') for word in WRITING_WORDS)})"
     rf"(?=(?:\s++|(?<=\())'?(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++|once\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
 )
 _CREATED = re.compile(
@@ -37,7 +45,8 @@ _READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)
 def without_comments(sql: str) -> str:
     if "--" not in sql and "/*" not in sql and "#" not in sql:
         return sql
-    return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", sql)
+    pattern = _ALSO_HASH_COMMENT if "# " in sql or "#\t" in sql else _COMMENT_OR_STRING
+    return pattern.sub(lambda found: found[0] if found[0][0] == "'" else " ", sql)
 
 
 def without_layout(sql: str) -> str:

@@ -201,7 +201,9 @@ class CodeIndex:
         if definition.dialect != "bigquery":
             return True
         text = self.codebase.text(definition).lower()
-        return re.search(rf"(?:{re.escape(schema)}`?|\}})\.`?{re.escape(word)}\b", text) is not None
+        starts = (found.start() for found in re.finditer(rf"{re.escape(word)}\b", text))
+        befores = (text[max(start - len(schema) - 3, 0) : start].removesuffix("`") for start in starts)
+        return any(before.endswith((f"{schema}.", f"{schema}`.", "}.")) for before in befores)
 
     def _schemas_named(self, definition: Definition, word: str) -> set[str]:
         """The schema of each mention of the word, or an empty string for a mention with none."""

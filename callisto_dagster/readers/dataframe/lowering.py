@@ -58,7 +58,9 @@ def query_of(frame: Frame) -> str:
     ctes = ",\n".join(f"{names[str(step.number)]} AS ({step.sql})" for step in steps)
     text = f"WITH {ctes} {frame.py.place.mark}SELECT * FROM {frame}"
     text = QUALIFIERS.sub(lambda found: f"{names[found[1]]}." if found[1] in names else "", text)
-    return FRAMES.sub(lambda found: names[found[1]], text)
+    pieces = FRAMES.split(text)
+    pieces[1::2] = map(names.__getitem__, pieces[1::2])
+    return "".join(pieces)
 
 
 def run_statement(py: Evaluator, dialect: str, target: str, sql: str) -> None:

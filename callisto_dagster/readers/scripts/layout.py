@@ -127,7 +127,7 @@ class Layout:
             at = len(above)
             pairs = dict.fromkeys(
                 (found[at], found[at + 1])
-                for stem in _OF_THE_FOLDER | self._stems.keys()
+                for stem in sorted(_OF_THE_FOLDER | self._stems.keys())
                 for found in self._folders_by_stem.get(stem, ())
                 if len(found) == length and found[:at] == above
             )

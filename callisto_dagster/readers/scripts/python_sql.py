@@ -40,13 +40,15 @@ _SQL = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _MAY_HOLD_SQL = re.compile(
-    r"""\b(?:select|SELECT)[\s\\"']|\b(?:Select|with|WITH|With)\s[^:]{1,200}?\b(?:From|FROM|as\s*\(|AS\s*\()|\.sql\b"""
+    r"""\b(?:select|SELECT)[\s\\"']|\b(?:Select|with|WITH|With)\s[^:]{1,200}?\b(?:From|FROM|as\s*\(|AS\s*\()"""
     r"|(?i:\b(?:insert\s+(?:into|overwrite|table)|(?:merge|copy)\s+into|delete\s+from|update\s[^\n]*\s+set"
     r"|(?<=[\"'\s])call\s+[\w.{}]+(?=\()"
     r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
 )
 # The commonest nodes, none of which can hold a string.
 _LEAVES = (ast.Name, ast.expr_context, ast.operator, ast.cmpop, ast.alias)
+_FIRST_WORDS = ("select", "with", "insert", "into", "delete", "update", "call", "table", "view")
+_SQL_FILE = re.compile(r"\.sql\b")
 _DOTTED = re.compile(r"[\w.]++")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
@@ -91,7 +93,13 @@ class Module:
 
 
 def may_hold_sql(text: str) -> bool:
-    return _MAY_HOLD_SQL.search(text) is not None
+    """Whether it may hold a statement, or name a SQL file."""
+    return _SQL_FILE.search(text) is not None or _may_hold_statement(text)
+
+
+def _may_hold_statement(text: str) -> bool:
+    lowered = text.lower()
+    return any(word in lowered for word in _FIRST_WORDS) and _MAY_HOLD_SQL.search(text) is not None
 
 
 @lru_cache(maxsize=1024)
@@ -106,8 +114,13 @@ def embedded_texts(text: str) -> set[str]:
 
 
 def read_python(tree: Tree, path: str) -> Module:
+    """For its statements and templates. A file that only names SQL files is just checked for its syntax."""
+    text = read_text(tree, path)
     try:
-        return parse_python(read_text(tree, path))
+        if "params" in text or _may_hold_statement(text):
+            return parse_python(text)
+        _parsed(text)
+        return Module()
     except PARSE_ERRORS as error:
         reason = f"the Python cannot be parsed: {getattr(error, 'msg', error)}"
         raise UnreadableError(
@@ -115,12 +128,16 @@ def read_python(tree: Tree, path: str) -> Module:
         ) from error
 
 
-@lru_cache(maxsize=1024)
-def parse_python(text: str) -> Module:
+def _parsed(text: str) -> ast.Module:
     if len(text) > MAX_PYTHON_CHARS:
         raise ValueError(f"it is longer than {MAX_PYTHON_CHARS:,} characters")
     with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text)
+        return ast.parse(text)
+
+
+@lru_cache(maxsize=1024)
+def parse_python(text: str) -> Module:
+    tree = _parsed(text)
     _join_appended(tree, {})
     finder = _SqlExtractor(_constants(tree))
     finder.module.remainder = finder.visit(tree)

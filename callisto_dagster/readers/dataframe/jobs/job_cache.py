@@ -32,8 +32,7 @@ def cached_job(
     job = read_job(environment, path, function, entry)
     queries = sorted(sources.asked)
     if not job.ran_out_of_stack:
-        texts = [settings, *map(sources.text, job.files)]
-        cache.put(key_of(queries), job, *texts)
+        cache.put(key_of(queries), job, settings, *map(sources.text, job.files))
         if queries not in earlier:
-            cache.put(start, [queries, *earlier][:_MOST_LISTS], *texts)
+            cache.put(start, [queries, *earlier][:_MOST_LISTS])
     return job

@@ -32,7 +32,6 @@ _CALLED = re.compile(rf"(?<![\w{_GAP}])([\w{_GAP}]++)[`\"]?\s*+\(")
 _CALLS_BY_NAME = re.compile(r"call_?(?:udf|function|builtin)|\b(?:builtin|function)\(", re.IGNORECASE)
 _READS_ITS_PATH = re.compile(r"__file__|(?<!getLogger\()__name__(?! *==)")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[^\W\d_]+")
-_FILLER = "_0123456789"
 # What lowering itself calls the parts of a name that only a run knows.
 _STAND_INS = ("parameter", "path", "strftime")
 _LONGEST_JOINED = 200
@@ -53,9 +52,9 @@ def reaches_beyond(text: str) -> bool:
 
 
 class PossibleNames:
-    """The words of some code, and all that can be joined from its short strings, digits and underscores.
+    """The words of some code, and all that can be joined from its short strings and from digits.
 
-    >>> names = PossibleNames({"a.py": 'kind = "order"; f"select weekly from {kind}s_daily_v{n}"'}, [])
+    >>> names = PossibleNames({"a.py": 'kind = "order"; f"from weekly join {kind}s_daily_v{n}"'}, [])
     >>> [names.may_name(word) for word in ("orders_daily_v2", "weekly", "order_weekly")]
     [True, True, False]
     """
@@ -66,7 +65,8 @@ class PossibleNames:
         settings = [*settings, *code] if _READS_ITS_PATH.search(text) else settings
         # The words that may be a table's name as they stand, and those that may be a part of one.
         self._whole = set(WORD.findall(_COMMENT_OR_STRING.sub(" ", text)))
-        self._parts = {*_STAND_INS, *_DEFINED.findall(text), *WORD.findall(" ".join(settings))}
+        self._parts = {*_STAND_INS, *WORD.findall(" ".join(settings))}
+        self._parts.update(_DEFINED.findall(text) if ".__name__" in text else ())
         self._called = {_GAP} if _CALLS_BY_NAME.search(text) else set()
         for found in _COMMENT_OR_STRING.finditer(text):
             before = text[max(found.start() - 300, 0) : found.start()] if found[0][:3] == '"""' else "="
@@ -78,10 +78,10 @@ class PossibleNames:
         self._sliced = " ".join(self._parts).lower() if _SLICES_A_NAME.search(text) else ""
         self._add_cuts(text)
         self._whole = {word.lower() for word in self._whole | self._parts}
-        self._parts = {part.lower().strip(_FILLER) for part in self._parts}
+        self._parts = {part.lower() for part in self._parts} - {""}
 
     def _add_string(self, string: str, is_list: bool) -> None:
-        self._parts.update(WORD.findall(" ".join(_PLACEHOLDER.findall(string))))
+        self._parts.update(WORD.findall(" ".join(_PLACEHOLDER.findall(string))))  # which may hold strings
         plain = _PLACEHOLDER.sub(_GAP, string)
         self._called.update(_GAP if _GAP in name else name.lower() for name in _CALLED.findall(plain))
         if is_list or len(plain.split()) < 2:
@@ -99,7 +99,7 @@ class PossibleNames:
             left for mark in marks for word in words if mark in word for left in word.split(mark)
         )
         if any(variable for _, variable in cuts) or self._sliced or _CUTS_ANYWHERE.search(text):
-            self._parts.update(_PIECE.findall(" ".join(self._parts)))
+            self._parts.update(["_", *_PIECE.findall(" ".join(self._parts))])
 
     def may_name(self, word: str) -> bool:
         if word in self._whole or word in self._sliced or len(word) > _LONGEST_JOINED:
@@ -120,7 +120,7 @@ class PossibleNames:
         """The lengths of the beginnings of the name that can be put together."""
         ends = [0]
         for end in range(1, len(name) + 1):
-            is_filler = name[end - 1] in _FILLER and ends[-1] == end - 1
-            if is_filler or any(name[at:end] in self._parts for at in ends):
+            is_digit = name[end - 1].isdigit() and ends[-1] == end - 1
+            if is_digit or any(name[at:end] in self._parts for at in ends):
                 ends.append(end)
         return ends

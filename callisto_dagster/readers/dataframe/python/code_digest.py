@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.scripts.python_sql import does_nothing
 
 _IGNORED_FIELDS = frozenset({"ctx", "annotation", "returns", "type_comment", "type_params", "kind"})
@@ -14,7 +15,7 @@ _IGNORED_FIELDS = frozenset({"ctx", "annotation", "returns", "type_comment", "ty
 class CodeDigest(NamedTuple):
     hash: str
     free_names: tuple[str, ...]  # what it reads from outside, in the order in which the hash counts them
-    free_attributes: frozenset[tuple[str, str]]  # each `name.attribute` of those
+    free_attributes: dict[str, list[str]]  # for those, the attributes that it reads
     imports: tuple[ast.Import | ast.ImportFrom, ...]  # inside it
 
 
@@ -49,4 +50,4 @@ def code_digest(function: ast.AST) -> CodeDigest:
     hashed = digest(*tokens(function))
     imports = tuple(node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
     free = tuple(name for name in numbers if name not in local)
-    return CodeDigest(hashed, free, frozenset(attributes), imports)
+    return CodeDigest(hashed, free, dict(grouped(sorted(attributes))), imports)

@@ -92,7 +92,7 @@ class PythonFunction(PythonValue):
         parts = [inner(list(self.defaults.values()))]
         for name in code.free_names:
             value = self.py.lookup(name, self.namespace)
-            used = sorted(member for owner, member in code.free_attributes if owner == name)
+            used = code.free_attributes.get(name, ())
             is_module = isinstance(value, PythonModule) and used
             parts.append(inner([value.get_attribute(member) for member in used] if is_module else value))
         parts += [inner(self.py.imported_by(node, self.namespace.file)) for node in code.imports]

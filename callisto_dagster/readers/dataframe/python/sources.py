@@ -24,7 +24,7 @@ def parse_source(text: str, is_json: bool = False) -> ast.Module | None:
         return None
 
 
-# A method of `PythonSources` by its name, with its arguments.
+# A method of `PythonSources` by its name, the file that asks if that matters, and what it asks for.
 SourceQuery = tuple[str, ...]
 
 
@@ -40,11 +40,11 @@ class PythonSources:
     def answer(self, query: SourceQuery) -> object:
         """The answer, with a file's id in place of its text."""
         match query:
-            case ("find_module", dotted, importer):
+            case ("find_module", importer, dotted):
                 return self.find_module(dotted, importer)
             case ("has_package", dotted):
                 return self.has_package(dotted)
-            case ("find_file", written, near):
+            case ("find_file", near, written):
                 return self.find_file(written, near)
             case ("names_ending_in", end):
                 return self.names_ending_in(end)
@@ -67,7 +67,7 @@ class PythonSources:
 
     def find_module(self, dotted: str, importer: str) -> str | None:
         """The file that an import means. With no search path at hand, it is the nearest that fits."""
-        self.asked.add(("find_module", dotted, importer))
+        self.asked.add(("find_module", importer, dotted))
         if (dotted, importer) not in self._found_modules:
             self._found_modules[dotted, importer] = self._find_module(dotted, importer)
         return self._found_modules[dotted, importer]
@@ -99,7 +99,7 @@ class PythonSources:
 
     def find_file(self, written: str, near: str) -> str | None:
         """The file that a path in the code means, whatever the working folder may be."""
-        self.asked.add(("find_file", written, near))
+        self.asked.add(("find_file", near, written))
         beside = normpath(f"{dirname(near)}/{written}").lstrip("/")
         if beside in self.tree.files:
             return beside

@@ -250,6 +250,8 @@ def describe(value: Any) -> str:
     seen: dict[int, str] = {}
 
     def inner(part: Any) -> str:
+        if type(part) is Unknown:
+            return _bounded(part.text)
         if isinstance(part, str):
             return "'" + plain(part).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
         if not isinstance(part, _COMPOUND):
