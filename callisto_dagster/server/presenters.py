@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from callisto_dagster.catalog.questions.exposure import by_dataset, order
 from callisto_dagster.model.answers import Reached, ReachedDataset, Tagged
@@ -14,6 +14,7 @@ from callisto_dagster.model.stored_reports import PullReport, StoredReport
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.render.blocks.answers import exposure_in_words, tagged_summary
 from callisto_dagster.render.blocks.document import Picture
+from callisto_dagster.render.blocks.findings import effect_label
 from callisto_dagster.render.blocks.reports import DisplayLimits, ReportBlocks, pull_blocks
 from callisto_dagster.render.formats.document_json import Json, blocks_json
 from callisto_dagster.render.formats.name_links import NameLinks
@@ -122,7 +123,7 @@ def _report(stored: StoredReport, context: QueryContext) -> Json:
         "marks": [{"node": node, "tone": tone, "word": word} for node, (tone, word) in marks],
         "not_drawn": drawing.left_out if drawing else 0,
         "below": blocks_json(body[picture + 1 :], links),
-        "impacts": [replace(impact, path=()) for impact in report.impacts],
+        "impacts": [asdict(one) | {"label": effect_label(one), "path": ()} for one in report.impacts],
         "known": sorted(known),
         "runtime": report.runtime,
         "footer": blocks.footer(),

@@ -56,6 +56,10 @@ class ImpactGroup:
         return noun(self.first.kind)
 
 
+def effect_label(impact: Impact) -> str:
+    return _LABELS.get((impact.effect, impact.evidence == "inferred"), impact.effect.title())
+
+
 def noun(kind: str) -> str:
     return _NOUNS.get(kind, kind.replace("_", " "))
 
@@ -73,7 +77,7 @@ def findings(report: Report) -> list[ImpactGroup]:
         # A worksheet is downstream of the calculated field that it shows, though one file holds both.
         is_downstream = not impact.edited or (is_field(impact) and len(impact.path) > 1)
         if impact.effect in ("fails", "blocked") or (is_downstream and impact.effect != "added"):
-            label = _LABELS[impact.effect, impact.evidence == "inferred"]
+            label = effect_label(impact)
             groups.setdefault((label, impact.dataset), []).append(impact)
     found = [
         ImpactGroup(label, sorted([i for i in impacts if i.column] or impacts, key=lambda i: i.through_rows))

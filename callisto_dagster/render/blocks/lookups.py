@@ -86,6 +86,7 @@ def _job(shown: ShownJob) -> Iterator[Block]:
         ("Owners", ", ".join(facts.owners) or "none is known"),
         ("Code", " ".join(filter(None, (facts.repository, facts.code_path)))),
         (_PLACES[shown.environment], plural(facts.runs, "run") + every + " (stale)" * facts.stale),
+        ("Deleted", moment(facts.ended_at) if facts.ended_at else ""),
         ("Reads", listed([code(one.name) for one in facts.inputs], _NAMED)),
         ("Writes", listed([code(one.name) for one in facts.outputs], _NAMED)),
         ("Column lineage", facts.evidence or "none"),

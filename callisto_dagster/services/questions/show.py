@@ -6,7 +6,7 @@ from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.answers import Shown, ShownColumn, ShownDataset, ShownJob
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset, Job, Node
-from callisto_dagster.model.tables.catalog import JobRow
+from callisto_dagster.model.tables.catalog import JOBS, JobRow
 from callisto_dagster.model.tables.runtime import JOB_VARIANTS, JobVariantRow
 from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB
 from callisto_dagster.services.catalog import Catalog
@@ -86,7 +86,9 @@ def _job_from_runs(catalog: Catalog, job: Job) -> ShownJob:
     own = (pl.col("job_namespace") == job.namespace) & (pl.col("job_name") == job.name)
     variants = catalog.snapshot.rows(JOB_VARIANTS, own, pl.col("executions") > 0)
     latest = max(variants, key=lambda one: (one.environment == "production", one.last_seen_at))
-    facts = _facts(catalog, latest, [one for one in variants if one.environment == latest.environment])
+    alike = [one for one in variants if one.environment == latest.environment]
+    deleted = catalog.snapshot.rows(JOBS, pl.col("namespace") == job.namespace, pl.col("name") == job.name)
+    facts = deleted[0] if deleted else _facts(catalog, latest, alike)
     return ShownJob(
         facts=facts,
         runs=latest_runs(catalog, [job], _RUNS_SHOWN),

@@ -57,7 +57,7 @@ export async function jobPage({ name, query }, estate) {
   const isLong = reads.length + writes.length > MOST_IN_SUMMARY;
   const last = runs.find(({ environment }) => environment === shown.environment);
   return [
-    h("div.band", subject(job, "job", badges, placeBadge(shown.environment), job.stale && badge("stale", "risk"))),
+    h("div.band", subject(job, "job", badges, placeBadge(shown.environment), job.ended_at && badge("deleted", "risk"), job.stale && badge("stale", "risk"))),
     h("div.page",
       h("div.card.summary", facts(
         ["About", job.description],

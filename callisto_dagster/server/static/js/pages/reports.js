@@ -93,12 +93,11 @@ function versionLinks(comparisons) {
 function impactsList({ impacts, known }) {
   const hasPage = new Set(known.map(fullName));
   const nodeOf = (impact) => ({ ...impact.dataset, column: impact.column });
-  const effect = ({ effect: code, evidence }) => (code === "fails" && evidence === "inferred" ? "May break" : code[0].toUpperCase() + code.slice(1));
   const name = (impact) => (hasPage.has(fullName(impact.dataset)) ? nodeAnchor(nodeOf(impact)) : dottedName(nodeOf(impact)));
   return list("impacts", impacts, [
     column.text("Name", (impact) => dottedName(nodeOf(impact)), { cell: name, long: true }),
     column.hidden("Namespace", (impact) => impact.dataset.namespace),
-    column.text("Effect", effect, { cell: (impact) => badge(effect(impact), EFFECTS[effect(impact)]) }),
+    column.text("Effect", ({ label }) => label, { cell: ({ label }) => badge(label, EFFECTS[label]) }),
     column.text("Kind", (impact) => inWords(impact.kind)),
     column.sentence("Why", (impact) => impact.reason),
     column.evidence(),
