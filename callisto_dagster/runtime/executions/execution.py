@@ -95,7 +95,10 @@ def executions_of(family: str, runs: Sequence[RunRow], context: Context) -> list
     """The executions of one family: the runs with the id `family`, and their statement or action runs."""
     if len(runs) == 1 and runs[0].run_id == family:
         return [_execution(family, [runs[0]], context)]
-    runs = sorted(runs, key=lambda run: (run.first_event_at, _position(run), run.job_name, run.run_id))
+    runs = sorted(
+        runs,
+        key=lambda run: (run.first_event_at, _position(run), run.job_name, run.run_id, run.job_namespace),
+    )
     heads = [_execution(family, [run], context) for run in runs if run.run_id == family]
     parts = [run for run in runs if run.run_id != family]
     statements: dict[str, list[RunRow]] = defaultdict(list)
