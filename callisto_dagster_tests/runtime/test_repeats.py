@@ -2,12 +2,12 @@
 
 import random
 
+import polars as pl
 from polars.testing import assert_frame_equal
 
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS
-from callisto_dagster.services.derive import folding
-from callisto_dagster.services.derive.slices import Slices
+from callisto_dagster.services.derive import folding, slices
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import events, folded_runs, runs
 from callisto_dagster_tests.events import write_lines
@@ -56,7 +56,10 @@ def runs_of(job, chance):
     usual = {key: chance.choice([values[0], *values]) for key, values in CHOICES.items()}
     varying = chance.sample(list(CHOICES), 2)
     for number in range(12):
-        one = filled(usual | {key: chance.choice(CHOICES[key]) for key in varying}, number, chance)
+        # The last run is often like the one before it.
+        for key in varying[: 1 if number == 11 else 2]:
+            usual[key] = chance.choice(CHOICES[key])
+        one = filled(usual, number, chance)
         written = [one["platform"], one["facets"], one["rows"], one["size"]]
         yield from run(
             job,
@@ -79,16 +82,23 @@ def runs_of(job, chance):
 def test_copied_rows_equal_folded_ones(workspace, tmp_path, monkeypatch):
     chance = random.Random(1)
     sent = [one for job in range(150) for one in runs_of(f"model.shop.m{job}", chance)]
-    events.STEP.load(workspace, [write_lines(tmp_path / "events.jsonl", sent)], None)
-    run_step(workspace, runs.STEP)
     copies, copy = [], folding.copied_rows
     monkeypatch.setattr(
         folding, "copied_rows", lambda own, *rest: copies.append(own.height) or copy(own, *rest)
     )
-    run_step(workspace, folded_runs.STEP)
-    assert sum(copies) > 400
+    monkeypatch.setattr(slices, "_FEWEST_TO_COMPARE", 1)
+    # On the last day each job runs once, and so can only copy a stored row.
+    for is_last in (False, True):
+        part = [one for one in sent if (one["eventTime"] > str(day(11).date())) == is_last]
+        events.STEP.load(workspace, [write_lines(tmp_path / f"{is_last}.jsonl", part)], None)
+        run_step(workspace, runs.STEP)
+        run_step(workspace, folded_runs.STEP)
+    assert copies[0] > 300
+    assert copies[1] > 8
 
-    monkeypatch.setattr(folding, "with_groups", lambda own, _: own.with_columns(group=None))
-    (part,) = Slices(workspace.store, {}).of(Shard(0, 1))
+    monkeypatch.setattr(
+        folding, "with_groups", lambda own, _: own.with_columns(group=pl.lit(None, pl.UInt64))
+    )
+    (part,) = slices.Slices(workspace.store, {}).of(Shard(0, 1))
     expected = folding.ExecutionBuilder(workspace.store, ()).rows(part)
     assert_frame_equal(workspace.store.frame(FOLDED_RUNS).sort("execution_id"), expected.sort("execution_id"))

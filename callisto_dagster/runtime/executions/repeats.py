@@ -1,8 +1,8 @@
 """Folds a job's repeated runs in columns.
 
 Most runs are an execution by themselves, and differ from other runs of their job only in ids, times, the
-dates in their SQL, and counts. One of each such group is folded as usual, and the others copy its row.
-Whatever else `fold` reads of a run must be in `_traits`; a test compares the two ways of folding.
+dates in their SQL, and counts. One of each such group is folded as usual, unless an earlier one has been, and
+the others copy its row. Whatever else `fold` reads of a run must be in `_traits`, which a test checks.
 """
 
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ def with_groups(runs: pl.DataFrame, sql: Mapping[str | None, ExecutedSql]) -> pl
 def _traits() -> list[pl.Expr]:
     field = pl.element().struct.field
     names = field("namespace"), field("name"), field("io_facets_id")
-    counted = field("row_count").is_null(), field("size_bytes").is_null()
+    counted = field("row_count") > 0, field("size_bytes").is_null()
     has_reports = pl.col("inputs").list.eval(field("io_facets_id").is_not_null()).list.any()
     return [
         pl.col("job_namespace", "job_name", "state", "producer", "job_facets_id", "query_source"),

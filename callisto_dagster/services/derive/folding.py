@@ -34,29 +34,48 @@ class ExecutionBuilder:
         """The rows of `folded_runs` that the slice covers."""
         if len(self._described) > _MAX_DESCRIBED:
             self._described.clear()
-        runs, queries = self._runs(part.runs), self._queries(part.queries)
+        earlier = part.runs.clear() if part.earlier is None else part.earlier
+        runs, queries = self._runs(pl.concat([earlier, part.runs])), self._queries(part.queries)
         context = Context(self._facets(runs), self._sql(runs), self._rules, dialect_of, _spelling)
         frames = []
         # Which queries are a run's own depends on its times, so with any about, no two runs are alike.
         if not queries:
-            copied = self._repeated(with_groups(runs, context.sql), context)
+            runs, is_earlier = with_groups(runs, context.sql), among("family", earlier["family"])
+            runs, stored = runs.filter(~is_earlier), self._stored_rows(runs.filter(is_earlier))
+            copied = self._repeated(runs, stored, context)
             frames, runs = [copied], runs.filter(~among("family", copied["family"]))
         frames.append(to_frame(FOLDED_RUNS, fold(_by_family(runs), queries, context, self._described)))
         return pl.concat(frames).filter(part.covers)
 
-    def _repeated(self, runs: pl.DataFrame, context: Context) -> pl.DataFrame:
-        firsts = runs.filter(pl.col("group").is_not_null(), pl.col("group").is_first_distinct())
+    def _stored_rows(self, earlier: pl.DataFrame) -> pl.DataFrame:
+        """The rows of these runs that others can copy, each with its run's `group`."""
+        datasets = pl.col("inputs").list.len() + pl.col("outputs").list.len()
+        groups = earlier.drop_nulls("group").select("family", "group", reported=datasets)
+        stored = to_frame(FOLDED_RUNS, [])
+        if groups.height:
+            recent = pl.col("started_at") >= earlier["first_event_at"].min()
+            stored = self._store.frame(FOLDED_RUNS, recent, among("family", groups["family"]))
+        # A row does not show which of its SQL's dates count, nor which datasets were scratch tables.
+        is_plain = (pl.col("dates").fill_null("") == "") & (datasets == pl.col("reported"))
+        return stored.join(groups, on="family").filter(is_plain).drop("reported").unique("group")
+
+    def _repeated(self, runs: pl.DataFrame, stored: pl.DataFrame, context: Context) -> pl.DataFrame:
+        """The rows of those runs that can copy a stored row, or that of the first in their group."""
+        group = pl.col("group")
+        firsts = runs.filter(
+            group.is_not_null(), group.is_first_distinct(), ~group.is_in(stored["group"].implode())
+        )
         rows, holes = [], {}
-        for group, run in zip(firsts["group"], to_rows(RUNS, firsts), strict=True):
+        for key, run in zip(firsts["group"], to_rows(RUNS, firsts), strict=True):
             row, description = fold_alone(run, context, self._described)
             # A copy has its run's datasets as they are, so none of them may be a scratch table.
             if not description.transient:
                 rows.append(row)
-                holes[group] = description.logic.holes
-        if not rows:
-            return to_frame(FOLDED_RUNS, [])
+                holes[key] = description.logic.holes
         folded = to_frame(FOLDED_RUNS, rows).with_columns(group=pl.Series(list(holes), dtype=pl.UInt64))
-        repeats = runs.filter(pl.col("group").is_in(folded["group"].implode()))
+        folded = pl.concat([stored, folded])
+        if (repeats := runs.filter(group.is_in(folded["group"].implode()))).is_empty():
+            return to_frame(FOLDED_RUNS, [])
         return to_frame(FOLDED_RUNS, copied_rows(repeats, folded, holes, context.sql))
 
     def _runs(self, index: pl.DataFrame) -> pl.DataFrame:

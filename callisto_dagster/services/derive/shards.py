@@ -30,6 +30,7 @@ class Share:
     shard: Shard
     # Empty if nothing has been done yet.
     cursor: str
+    # In a shard, the tables as they were when it began.
     inputs: StoreReader
     # Enter it for each write.
     writing: Callable[[], AbstractContextManager[Store]]
@@ -56,7 +57,7 @@ class SharedWork:
         store = workspace.store
         with store.locked():
             state = last_state(workspace, step) or self._begin(workspace, step)
-            inputs, versions = store.pinned(step.reads), store.versions(step.reads)
+            inputs, versions = store.pinned(step.reads + step.writes), store.versions(step.reads)
 
         @contextmanager
         def writing() -> Iterator[Store]:

@@ -28,6 +28,9 @@ QUERY_START = pl.coalesce(
 _SLICE_ROWS, _SLICE_BYTES = 50_000, 150_000_000
 # A query that no run names by id is matched only to an execution that started this close to it.
 _REACH = timedelta(hours=6)
+# Folding fewer runs than this takes less time than to look for earlier ones that they repeat.
+_FEWEST_TO_COMPARE = 500
+_LOOK_BACK = timedelta(hours=36)
 _NAMED_QUERY = pl.col("query_id").str.to_lowercase()
 
 
@@ -40,6 +43,8 @@ class Slice:
     queries: pl.DataFrame | None = None
     # The executions that only query history shows are wanted if they started in [start, end).
     span: tuple[datetime, datetime] | None = None
+    # Like `runs`: runs of the same jobs that were folded earlier, each into an execution by itself.
+    earlier: pl.DataFrame | None = None
 
     @property
     def covers(self) -> pl.Expr:
@@ -53,7 +58,7 @@ class Slices:
     """`done` gives, for each table in BATCHED, the last batch that has been folded."""
 
     def __init__(self, store: StoreReader, done: Mapping[str, int]) -> None:
-        self._store = store
+        self._store, self._done = store, done
         self._new = {t.name: store.scan(t).filter(pl.col("batch") > done.get(t.name, 0)) for t in BATCHED}
         self._runs, self._family = store.scan(RUNS), _family(store)
         self._max_rows = _SLICE_ROWS
@@ -95,7 +100,19 @@ class Slices:
         """A family is folded with its last batch."""
         runs = self._with_families(self._runs.filter(batches.holds))
         runs = runs.filter(pl.col("batch").max().over("family") <= batches.last)
-        return Slice(runs, runs)
+        return Slice(runs, runs, earlier=self._earlier(runs))
+
+    def _earlier(self, runs: pl.DataFrame) -> pl.DataFrame | None:
+        """The latest run of each of these runs' jobs, where its stored row owes nothing to any other."""
+        done = self._done.get(RUNS.name)
+        if not done or self._done.get(QUERIES.name) or runs.height < _FEWEST_TO_COMPARE:
+            return None
+        at, is_folded = pl.col("first_event_at"), pl.col("batch") <= done
+        since = runs.select(at.median() - _LOOK_BACK).item()
+        recent = self._runs.filter(is_folded, at >= since, among("job_name", runs["job_name"].unique()))
+        latest = recent.group_by("job_namespace", "job_name").agg(pl.col("run_id").sort_by(at).last())
+        members = self._members(latest.collect()["run_id"])
+        return members.filter(is_folded, pl.col("family").is_unique(), pl.col("family") == pl.col("run_id"))
 
     def _changed_days(self) -> list[date]:
         changed = pl.concat(self._new[table.name].select("query_id") for table in BATCHED[1:])
