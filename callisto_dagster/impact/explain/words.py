@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from callisto_dagster.model import code_spans
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import column_words
+from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
 
 _LONGEST_SQL = 120
 _BACKTICKED = re.compile(r"(?<![\w`])`([^`]+)`(?![\w`])")
@@ -37,7 +38,7 @@ def listed(names: Sequence[str], limit: int = 5) -> str:
 
 def code(text: str) -> str:
     """A name or a piece of SQL, cut to a length that a table's cell can hold."""
-    text = _BACKTICKED.sub(r'"\1"', column_words(text))
+    text = _BACKTICKED.sub(r'"\1"', column_words(text).replace(f"{UNKNOWN_DATABASE}.", ""))
     return code_spans.code(text if len(text) <= _LONGEST_SQL else text[: _LONGEST_SQL - 1] + "…")
 
 

@@ -12,6 +12,7 @@ from callisto_dagster.impact.explain.quoting.stand_ins import readable, stands_f
 from callisto_dagster.impact.explain.quoting.text_diff import Difference, difference, likeness, opening
 from callisto_dagster.impact.propagate.walk import TablePair
 from callisto_dagster.impact.units.unit import EditedSql, Output, TableState
+from callisto_dagster.model.fetched import PLACEHOLDER
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Clause
 from callisto_dagster.sql.expressions.excerpts import Excerpt
@@ -80,7 +81,7 @@ class EditedStatements:
         if found is None:
             return None
         step, said = found
-        subject = words.code(step.label) if step.label and not step.label.startswith("_") else "an expression"
+        subject = words.code(step.label) if step.label else "an expression"
         return f"its rows depend on {subject}, which {said}"
 
     @cached_property
@@ -151,7 +152,11 @@ def _holder(output: Output, fingerprint: str) -> EditedSql | None:
 
 
 def _readable(excerpt: Excerpt) -> Excerpt:
-    return excerpt._replace(text=readable(excerpt.text))
+    """Also drops an alias that a reader has made up."""
+    is_written = excerpt.label.isidentifier() and not (
+        excerpt.label.startswith("_") or PLACEHOLDER.search(excerpt.label)
+    )
+    return excerpt._replace(text=readable(excerpt.text), label=excerpt.label if is_written else "")
 
 
 def _step_difference(
