@@ -94,6 +94,11 @@ def test_an_edit_to_sql(workspace, before, after, said):
             HOOK.format(""", post_hook="delete from {{ this }} where status = 'test'" """),
             "a hook's DELETE removes the rows where `status = 'test'`",
         ),
+        (
+            HOOK.format(""),
+            HOOK.format(""", post_hook="delete from {{ this }} where id in (select id from t where bad)" """),
+            "`shop.m`: a hook's DELETE removes the rows where `id IN (SELECT id FROM t WHERE bad)`.",
+        ),
         (HOOK.format(""), HOOK.format("").replace("table", "incremental"), "becomes incremental"),
         (
             "select id from orders where amount > {{ var('floor') }}",
@@ -109,6 +114,14 @@ def test_an_edit_to_sql(workspace, before, after, said):
 )
 def test_an_edit_to_a_dbt_model(workspace, before, after, said):
     assert said in written(workspace, before, after, "models/m.sql", DBT)
+
+
+def test_a_new_program_that_writes_no_table_is_named_by_its_file(workspace):
+    head = RAW | {
+        "jobs/main.py": "import snowflake.snowpark\ndef main(session):\n    return session.table('orders')"
+    }
+    report = review(workspace, Proposal(base=Files(RAW), head=Files(head), dialect="snowflake"))
+    assert [edit.words for edit in report.edits] == ["`jobs/main.py` is new."]
 
 
 def test_a_seed_s_rows_are_counted_and_not_shown(workspace):

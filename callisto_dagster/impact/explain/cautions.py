@@ -43,7 +43,7 @@ def fixed(finding: Finding, findings: dict[str, Finding], propagation: Propagati
         tables = [words.table(source.dataset) for source in inputs if source.pair.diff.gone]
         if named := list(dict.fromkeys(columns + tables)):
             file = next((o.unit.file for o in pair.head.outputs if o.unit.differs), output.unit.file)
-            yield Fixed(dataset=finding.dataset, file=file, reason=f"updated for {words.listed(named)}")
+            yield Fixed(dataset=finding.dataset, file=file, reason=f"updated for {words.listed(named, 3)}")
 
 
 def cautions(finding: Finding, names: Names) -> Iterator[Caution]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.cautions import changed_increments, withdrawn_grants
@@ -11,11 +12,11 @@ from callisto_dagster.impact.explain.quoting.statements import ClauseEdit, Edite
 from callisto_dagster.impact.explain.quoting.text_diff import difference
 from callisto_dagster.impact.explain.row_sources import changed_reads, changed_seed
 from callisto_dagster.impact.propagate.relation_diff import by_name, has_generated, retyped
-from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.script_units import ScriptUnit
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.objects import plain_name
 from callisto_dagster.model.report import Edit, EditKind
-from callisto_dagster.readers.part import grouped
+from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.sql import Column
 from callisto_dagster.sql.objects.policies.attachments import policies_on
 
@@ -89,9 +90,8 @@ class EditWording:
             return f"is no longer filled from {words.code(source)}"
         if not new.expression and any(one.subtype != "IDENTITY" for one in new.sources) and old.expression:
             return "is computed in another way"
-        if said := self.statements.of_column(name, (_copied(old, False), _copied(new, False))) or _of_inputs(
-            old, new
-        ):
+        copied = _copied(old, qualified=False), _copied(new, qualified=False)
+        if said := self.statements.of_column(name, copied) or _of_inputs(old, new):
             return said
         if self.clauses:
             return f"may hold other values: {self.clauses[0].words}"
@@ -162,11 +162,13 @@ class EditWording:
     @property
     def _subject(self) -> str:
         """The table; or the file, for code that is reported under its own name since it writes none."""
-        for unit in (output.unit for output in self._pair.outputs):
-            definition = unit.definition if isinstance(unit, DefinedUnit) else None
-            is_bare = definition and definition.kind == "script" and not definition.target
-            if is_bare and unit.file and unit.name == self._finding.dataset.name and unit.name in unit.file:
-                return words.code(unit.file)
+        name = self._finding.dataset.name
+        for output in self._pair.outputs:
+            unit = output.unit
+            if isinstance(unit, ScriptUnit) and unit.file and unit.name == name and name.isidentifier():
+                is_model = unit.definition.target and PurePosixPath(unit.file).stem == name != "main"
+                if not is_model and name.lower() not in WORD.findall(output.code.lower()):
+                    return words.code(unit.file)
         return words.table(self._finding.dataset)
 
     def edits(self) -> Iterator[Edit]:
@@ -268,7 +270,7 @@ def _inputs(column: Column) -> set[tuple[str, str]]:
     return {(source.table, source.column) for source in column.sources if source.type == "DIRECT"}
 
 
-def _copied(column: Column, qualified: bool = True) -> str:
+def _copied(column: Column, *, qualified: bool = True) -> str:
     inputs = sorted((plain_name(table).rpartition(".")[2], name) for table, name in _inputs(column))
     return ", ".join(f"{table}.{name}" if qualified else name for table, name in inputs) or column.name
 

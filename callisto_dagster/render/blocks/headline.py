@@ -155,7 +155,8 @@ def _reach(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
     columns = affected_columns(report)
     columns = columns if len(columns) <= _MOST_COLUMNS else set()
     named = {node.dataset for node in columns}
-    whole = [f for f in found if f.first.dataset not in named and f.label not in (FAILS, MAY_BREAK)]
+    named |= {one.first.dataset for one in found if one.label in (FAILS, MAY_BREAK)}
+    whole = [one for one in found if one.first.dataset not in named]
     if any(finding.label == FAILS for finding in found):
         # The headline is about what fails. Tiles that wait for it are in the table.
         whole = [f for f in whole if not (f.first.effect == "blocked" and is_field(f.first))]

@@ -89,7 +89,7 @@ class EditedStatements:
         """Each filter, join, grouping and the like that is added, removed or changed."""
         base, head = self._pair.base, self._pair.head
         lost, gained = (
-            grouped((one.name, one) for one in self._clauses_only_in(*sides))
+            grouped((one.name, one) for one in _outermost(list(self._clauses_only_in(*sides))))
             for sides in ((base, head), (head, base))
         )
         edits: dict[str, ClauseEdit] = {}
@@ -149,6 +149,14 @@ class EditedStatements:
 
 def _holder(output: Output, fingerprint: str) -> EditedSql | None:
     return next((one for one in output.edited_sql if fingerprint in one.excerpts.clauses), None)
+
+
+def _outermost(clauses: Sequence[_QuotedClause]) -> Iterator[_QuotedClause]:
+    """Leaves out the filters of a subquery that stands in one of the other clauses."""
+    with_queries = [one.excerpt.text for one in clauses if "SELECT " in one.excerpt.text][:_MOST_PAIRED]
+    for clause in clauses:
+        if not any(clause.excerpt.text in text.partition("SELECT ")[2] for text in with_queries):
+            yield clause
 
 
 def _readable(excerpt: Excerpt) -> Excerpt:
@@ -234,8 +242,9 @@ def _clause_words(name: str, old: Excerpt | None, new: Excerpt | None) -> str:
             return f"{name} {opening(old.text)} {verb} {rest}"
         return f"{name} changed{': ' if rest.startswith('from') else ' '}{rest}"
     text = _shortened("".join(one.text for one in (old, new) if one))
-    if name.endswith("DELETE condition") and new:
-        return f"{name.removesuffix(' condition')} removes the rows where {words.code(text)}"
+    if name.endswith("DELETE condition"):
+        verb = "removes the rows where" if new else "is gone, or no longer requires"
+        return f"{name.removesuffix(' condition')} {verb} {words.code(text)}"
     return f"{name} {'added' if new else 'removed'}" + (
         "" if name.endswith(text) else f": {words.code(text)}"
     )

@@ -16,6 +16,7 @@ _CONTEXT = 3
 _MOST_TOKENS = 600
 _TOKEN = re.compile(r"\s*(?:'(?:[^']|'')*'|[\w.$]+|[<>=!|:]+|\S)")
 _STARTS_AN_ITEM = frozenset({"WHEN", "AND", "OR", ",", "+", "-", "*", "/", "||", "ELSE"})
+_OPENS_A_LIST = ("(", "BY")
 
 
 class _Hunk(NamedTuple):
@@ -125,9 +126,12 @@ def _one_sided(olds: list[str], news: list[str], hunk: _Hunk) -> Difference | No
         start, end = start - 1, end - 1
         starts.append(start)
     for at in sorted(starts, key=lambda at: tokens[at].strip() != "WHEN"):
-        text = "".join(tokens[at : at + end - start])
-        if tokens[at].strip() in _STARTS_AN_ITEM and _is_balanced(tokens[at : at + end - start]):
-            return Difference(verb, words.code(_cut(text.removeprefix(",").strip(), _LONGEST + _OPENING)))
+        item = tokens[at : at + end - start]
+        is_whole = item[0].strip() in _STARTS_AN_ITEM or (
+            item[-1] == "," and tokens[at - 1].strip() in _OPENS_A_LIST
+        )
+        if is_whole and _is_balanced(item):
+            return Difference(verb, words.code(_cut("".join(item).strip(", "), _LONGEST + _OPENING)))
     return None
 
 
@@ -145,6 +149,9 @@ def _excerpt(tokens: list[str], start: int, end: int) -> str:
     first = 0 if len("".join(tokens[:start])) <= _OPENING else first
     while first < start - 1 and len("".join(tokens[first:start])) > _OPENING:
         first += 1
+    # It reads better if it does not stop just before a bracket closes.
+    while last < len(tokens) and ")" in (one.strip() for one in tokens[last : last + 2]):
+        last += 1
     first += 0 < first < start and tokens[first] == ","
     text = "".join(tokens[first:last]).strip()
     return ("… " if first else "") + text + (" …" if last < len(tokens) else "")

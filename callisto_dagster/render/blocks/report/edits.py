@@ -1,5 +1,6 @@
 """What the change does: a line for each model, and one for all models that get the same edit."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from callisto_dagster.render.blocks.report.places import Places
 from callisto_dagster.render.blocks.report.rows import proved_of_rows
 
 # Past this length, a line counts its model's other edits and does not spell them out.
-_LONGEST_LINE = 230
+_LONGEST_LINE = 280
 _LONGEST_LIST = 100
 _MOST_NAMES = 3
 _VERBS: dict[EditKind, str] = {"renamed": "renames", "removed": "removes", "added": "adds"}
@@ -29,6 +30,7 @@ _OF_SEVERAL: dict[EditKind, str] = {
     "deleted": "are deleted",
     "refactored": "are rewritten and give the same results",
 }
+_OF_COLUMNS = re.compile(r"^The columns of `[^`]*`")
 _LAST: tuple[EditKind, ...] = ("added", "created", "refactored")
 
 
@@ -161,4 +163,5 @@ def _predicate(edit: Edit) -> str:
     subject = SPAN.match(sentence)
     if subject:
         return sentence[subject.end() :].lstrip(": ")
+    sentence = _OF_COLUMNS.sub("its columns", sentence, count=1)
     return sentence[:1].lower() + sentence[1:]

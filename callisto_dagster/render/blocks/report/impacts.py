@@ -1,5 +1,6 @@
 """The table of what a change affects: the few rows worth acting on, and the rest folded."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import PurePosixPath
@@ -36,6 +37,7 @@ _MOST_COLUMNS = 3
 _MOST_OWNERS = 3
 _MOST_KINDS = 4
 _LONGEST_CELL = 260
+_READS = re.compile(r"(still reads|may still read) (`[^`]+`)")
 _ARROWS = {"parsed": " → ", "declared": " → (declared) ", "inferred": " ⇢ (inferred) "}
 
 
@@ -140,7 +142,7 @@ class ImpactTable:
     def _cause(self, impact: Impact) -> str:
         """The reason, which names the last step; and where it all starts, if that is not plain."""
         earlier = list(dict.fromkeys(hop.node.dataset for hop in impact.path))[:-1]
-        reason = impact.reason
+        reason = _merged(impact.reason)
         if impact.effect == "blocked":
             failing = next((one for one in reversed(earlier) if one in self._failing), None)
             is_far = failing and failing != earlier[-1]
@@ -162,6 +164,18 @@ class ImpactTable:
         stops = [_ARROWS[hop.evidence] + self._places.node(hop.node) for hop in path]
         stops[0] = self._places.node(path[0].node)
         return stops if len(stops) <= 8 else [*stops[:4], f" → {len(stops) - 7} more", *stops[-3:]]
+
+
+def _merged(reason: str) -> str:
+    """
+    >>> _merged("still reads `a`; still reads `b`")
+    'still reads `a` and `b`'
+    """
+    found = [_READS.fullmatch(part) for part in reason.split("; ")]
+    reads = [(one[1], one[2]) for one in found if one]
+    if len(reads) < len(found) or len({verb for verb, _ in reads}) != 1:
+        return reason
+    return f"{reads[0][0]} {listed([name for _, name in reads], len(reads))}"
 
 
 def _names_its_file(impact: Impact) -> bool:
