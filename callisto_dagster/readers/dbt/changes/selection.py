@@ -16,6 +16,7 @@ class Selection:
         self.graph, self._handles, self._rewired = graph, handles, rewired
         self.is_whole = handles is None
         resources = graph.resources
+        resources.may_differ = self.has
         named = (
             resources.all() if handles is None else (node for one in handles for node in resources.named(one))
         )

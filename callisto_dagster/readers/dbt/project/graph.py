@@ -28,6 +28,7 @@ class RefGraph:
         self.search = NodeSearch(self.resources)
         self.spelled = cache(lambda name: name.spelled(project.dialect))
         self.inputs = cache(self._inputs)
+        self.builders = cache(self._builders)
         self.is_built = cache(self._is_built)
         self._is_in_use = cache(self._has_no_rival)
         self._resolved = cache(self._resolve)
@@ -73,7 +74,7 @@ class RefGraph:
         listing = (one for one in self._listing_tables if is_like and any(is_like(*p) for p in one.patterns))
         return self.in_use([*listing, *(one for one in found if any(key in one.keys for key in keys))])
 
-    def builders(self, identifier: str, schema: str) -> list[DbtNode]:
+    def _builders(self, identifier: str, schema: str) -> list[DbtNode]:
         """The nodes in use whose own table has this name, in this schema and maybe in others."""
         found = self.resources.configured(self.search.builders(identifier, schema))
         return self.in_use(node for node in found if node.identifier == identifier)
@@ -217,7 +218,8 @@ class RefGraph:
         name = source.own_name
         assert name
         # The source keeps the table that it had at the base, even if that model has moved or gone.
-        for earlier in self.base.named(source.handle) if self.base else ():
+        may_differ = self.resources.may_differ(source.handle)
+        for earlier in self.base.named(source.handle) if self.base and may_differ else ():
             is_same = earlier.own_name and self.spelled(earlier.own_name) == self.spelled(name)
             if self.base and is_same and (linked := self.base._builder(earlier)):
                 return linked

@@ -1,6 +1,6 @@
 """A project's models, snapshots, seeds, singular tests and sources. Each is configured when first needed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from callisto_dagster.readers.dbt.project.configure import configure, configure_source
 from callisto_dagster.readers.dbt.project.listing import Listing
@@ -18,6 +18,8 @@ class Resources:
             for place, (name, package) in enumerate(project.packages.items())
         }
         self.naming = Naming(project)
+        # Once the selection is made, the handles outside it are known to be as they are at the base.
+        self.may_differ: Callable[[str], bool] = lambda handle: True
         self._named: dict[str, list[DbtNode]] = {}
         self._configured: set[DbtNode] = set()
 
@@ -45,6 +47,8 @@ class Resources:
 
     def at_base(self, node: DbtNode) -> list[DbtNode]:
         """The base's nodes that have this one's id."""
+        if not self.may_differ(node.handle):
+            return [node]
         namesakes = self._base.configured(self._base.named(node.handle)) if self._base else []
         return [other for other in namesakes if other.unique_id == node.unique_id]
 

@@ -28,6 +28,7 @@ class NodeSearch:
         self._listings = list(resources.listings.values())
         self.callers = cache(self._find_callers)
         self._in_schema = cache(self._find_in_schema)
+        self.sources = cache(self._sources)
         self.using = cache(self._using)
 
     def readers(self, key: str, *, is_foreign: bool = False) -> list[DbtNode]:
@@ -88,7 +89,7 @@ class NodeSearch:
         named = (node for id in ids.get(identifier, ()) for node in self.with_unique_id(id))
         return [*named, *(node for one in self._listings for node in one.in_files(paths.get(identifier, ())))]
 
-    def sources(self, identifier: str) -> list[DbtNode]:
+    def _sources(self, identifier: str) -> list[DbtNode]:
         return [node for one in self._listings for node in one.sources_of(identifier)]
 
     def tables(self, fits: Callable[[str], bool]) -> list[DbtNode]:
