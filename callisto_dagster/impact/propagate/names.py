@@ -98,6 +98,7 @@ class Names:
         self._targets: dict[tuple[str, str | None], _Target] = {}
         self._groups: dict[str, list[_Target]] = {}
         self._written: dict[str, set[str]] = defaultdict(set)
+        self._labels: set[str] = set()
         self._found: dict[str, list[Dataset]] = {}
         self._seen_namespaces: Counter[str] = Counter()
         # By key, the names that may or may not mean that table.
@@ -115,6 +116,11 @@ class Names:
                 key += "'"
             self._keys[identity], self._identities[key] = key, identity
         return self._keys[identity]
+
+    def label(self, name: str) -> str:
+        """The key under which to report a generic test. No SQL can name it."""
+        self._labels.add(key := self.key(name))
+        return key
 
     def known(self, key: str) -> Dataset | None:
         """The catalog's dataset for a key, if it has one."""
@@ -138,7 +144,7 @@ class Names:
         """The fullest names by which SQL can reach the table."""
         known = self.known(key)
         row = self.row(known) if known else None
-        if known and not is_table(row):
+        if (known and not is_table(row)) or (key in self._labels and key not in self._written):
             return []
         aliases = (alias.name for alias in (row.aliases if row else ()))
         return sorted({self.name(key), *aliases, *self._written.get(key, ())})

@@ -47,7 +47,8 @@ class DefinedUnit(Unit):
 
     def _own_key(self) -> str:
         """The key to report it under if it writes no table."""
-        return self._names.key(_label(self.definition))
+        label = _label(self.definition)
+        return self._names.key(label) if label == self.definition.name else self._names.label(label)
 
     def creates(self, table: str) -> bool:
         return True

@@ -33,7 +33,11 @@ class UnlistedNodes(UnlistedItems):
         return self._defined(self._builders(table, self._to_search(table, schema)))
 
     def sources(self, table: str, schema: str) -> Iterable[Definition]:
-        return self._defined(self._sources(table, self._to_search(table, schema)))
+        """Of the projects that share a file of sources, one stands for all."""
+        found = reversed(self._sources(table, self._to_search(table, schema)))
+        unlisted = ((maker, node) for maker, node in found if not maker.selection.has(node.handle))
+        distinct = {(node.file, node.handle, node.relation): (maker, node) for maker, node in unlisted}
+        return self._defined(reversed(distinct.values()))
 
     def readers(self, table: str, schema: str) -> Iterable[Definition]:
         return self._readers(table, self._to_search(table, schema))
@@ -103,6 +107,8 @@ class UnlistedNodes(UnlistedItems):
             yield item.definition
 
     def _find_builders(self, table: str, schema: str) -> list[_Found]:
+        if object_kind(table):
+            return []
         return [
             (maker, node)
             for maker in self._makers
@@ -114,7 +120,7 @@ class UnlistedNodes(UnlistedItems):
         found: list[_Found] = []
         for maker in self._makers:
             graph = maker.selection.graph
-            declared = graph.resources.configured(graph.search.sources(table))
+            declared = graph.resources.configured(graph.search.sources(table, schema))
             nodes = [node for node in declared if is_called(node.own_name, table, schema)]
             for owner, builder in self._builders(table, schema):
                 nodes += graph.sources_built_by(builder, owner.selection.graph)

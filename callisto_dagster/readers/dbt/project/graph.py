@@ -97,7 +97,15 @@ class RefGraph:
 
     def sources_built_by(self, node: DbtNode, owner: "RefGraph") -> list[DbtNode]:
         """The sources in use whose table a node of any project may build."""
-        found = self.resources.configured(self.search.sources(node.identifier) if node.own_name else ())
+        if node.own_name is None:
+            return []
+        schemas = {
+            last_word(node.own_name.schema),
+            last_word(str(node.config.get("schema") or node.own_name.schema)),
+        }
+        found = self.resources.configured(
+            one for word in schemas for one in self.search.sources(node.identifier, word)
+        )
         return self.in_use(
             one for one in found if one.own_name and may_build(owner.project, node, one.own_name)
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from callisto_dagster.readers.dbt.project.naming import last_word
 from callisto_dagster.readers.dbt.project.node import DbtNode, handle_of
 from callisto_dagster.readers.dbt.project.outline import IS_TEMPLATED
 from callisto_dagster.readers.dbt.project.package import InnerPath, Package
@@ -45,6 +46,7 @@ class _SourceTable(NamedTuple):
     source_name: str
     name: str
     identifier: str  # in lower case
+    schema: str  # its last word, in lower case
 
 
 class Listing:
@@ -55,14 +57,13 @@ class Listing:
         self._node = cache(self._make_node)
         self._source = cache(self._make_source)
         self._tables = cache(self._tables_in)
+        self._table_places = cache(self._places_in)
 
     def named(self, handle: str) -> list[DbtNode]:
         if not handle.startswith("source:"):
             return [node for node in self.called(handle.lower()) if node.name == handle]
-        name = handle.removeprefix("source:")
-        return self._sources(
-            self._source_files(name), lambda one: source_key(one.source_name, one.name) == handle
-        )
+        paths = self._source_files(handle.removeprefix("source:"))
+        return [self._source(path, at) for path in paths for at in self._table_places(path).get(handle, ())]
 
     def called(self, name: str) -> list[DbtNode]:
         """The nodes other than sources that have this name in lower case."""
@@ -83,12 +84,23 @@ class Listing:
             for node in self.called(name)
         ]
 
-    def sources_of(self, identifier: str) -> list[DbtNode]:
-        """The sources for a table of this name in lower case, in any schema."""
-        return self._sources(self._source_files(identifier), lambda one: one.identifier == identifier)
+    def sources_of(self, identifier: str, schema: str) -> list[DbtNode]:
+        """The sources for a table of this name whose schema ends with this word, which may be empty."""
+        return [
+            self._source(path, at)
+            for path in self._source_files(f"{schema} {identifier}")
+            for at in self._table_places(path).get(identifier, ())
+            if not schema or f"_{self._tables(path)[at].schema}".endswith(f"_{schema}")
+        ]
 
     def sources(self, fits: Callable[[str], bool]) -> list[DbtNode]:
-        return self._sources(self.package.yaml_files.holding("sources:"), lambda one: fits(one.identifier))
+        """The sources for the tables whose name in lower case fits."""
+        return [
+            self._source(path, at)
+            for path in self.package.to_search(self.package.yaml_files.holding("sources:"))
+            for at, table in enumerate(self._tables(path))
+            if fits(table.identifier)
+        ]
 
     @property
     def paths(self) -> set[str]:
@@ -194,17 +206,18 @@ class Listing:
                 fqn = [self.package.name, *inner.parts[:-1], name]
                 yield DbtNode("snapshot", self.package, name, path, fqn, line=line, text=text)
 
-    def _source_files(self, name: str) -> frozenset[str]:
+    def _source_files(self, names: str) -> list[str]:
         index = self.package.yaml_files
-        return index.holding("sources:") & (self.package.with_words(name) | index.holding(IS_TEMPLATED))
+        likely = self.package.with_words(names) | index.holding(IS_TEMPLATED)
+        return self.package.to_search(likely & index.holding("sources:"))
 
-    def _sources(self, paths: Iterable[str], fits: Callable[[_SourceTable], bool]) -> list[DbtNode]:
-        return [
-            self._source(path, at)
-            for path in self.package.to_search(paths)
+    def _places_in(self, path: str) -> dict[str, list[int]]:
+        """Where each of a file's tables is, by its handle and by its identifier."""
+        return grouped(
+            (key, at)
             for at, table in enumerate(self._tables(path))
-            if fits(table)
-        ]
+            for key in (source_key(table.source_name, table.name), table.identifier)
+        )
 
     def _tables_in(self, path: str) -> list[_SourceTable]:
         def evaluated(value: object) -> object:
@@ -212,14 +225,16 @@ class Listing:
 
         found = []
         for source in entries(self.package.content(path).get("sources")):
+            source_name = str(evaluated(source["name"]))
+            schema = last_word(str(evaluated(source.get("schema") or source.get("dataset")) or source_name))
             for table in entries(source.get("tables")):
                 name = str(evaluated(table["name"]))
                 identifier = str(evaluated(table.get("identifier")) or name).lower().strip('"`')
-                found.append(_SourceTable(source, table, str(evaluated(source["name"])), name, identifier))
+                found.append(_SourceTable(source, table, source_name, name, identifier, schema))
         return found
 
     def _make_source(self, path: str, at: int) -> DbtNode:
-        source, table, source_name, name, _ = self._tables(path)[at]
+        source, table, source_name, name, *_ = self._tables(path)[at]
         package = self.package
         fqn = [package.name, *package.property_files[path].parts[:-1], source_name, name]
         rank = (self._place, _KINDS.index("source"), package.places[path], at)
@@ -236,7 +251,7 @@ class Listing:
             for section in TABLE_SECTIONS
             for one in entries(content.get(section))
         ]
-        for source, table, source_name, name, _ in self._tables(path):
+        for source, table, source_name, name, *_ in self._tables(path):
             shared = {key: value for key, value in source.items() if key != "tables"}
             found.append(Described(repr((shared, table)), (source_key(source_name, name),)))
         return found + [

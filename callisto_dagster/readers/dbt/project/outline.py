@@ -27,6 +27,7 @@ YAML_KEYS = (
     "semantic_models", "semantic_model", "time_spine", "metrics", "saved_queries",
 )  # fmt: skip
 
+_LONGEST_NAME = 256
 _NOT_IN_WORDS = bytes(code for code in range(128) if not (chr(code).isalnum() or chr(code) == "_"))
 _TO_WORDS = bytes.maketrans(_NOT_IN_WORDS, b" " * len(_NOT_IN_WORDS))
 _NOT_IN_NAMES = _NOT_IN_WORDS.translate(None, b".}")
@@ -63,7 +64,18 @@ def terms_of(text: str, *, is_yaml: bool) -> tuple[set[bytes], set[str]]:
     """The words of a file, and its other terms."""
     text = text.lower()
     words = _words(text, with_dots=not is_yaml)
-    return words, set(_of_yaml(text, words) if is_yaml else _of_template(text, words))
+    terms = set(_of_yaml(text, words) if is_yaml else _of_template(text, words))
+    if "sources:" in terms:
+        words |= _endings(words)
+    return words, terms
+
+
+def _endings(words: set[bytes]) -> set[bytes]:
+    """The ends of the words after any underscore. A source's schema may end with a model's `schema` setting."""
+    found: set[bytes] = set()
+    while words := {word.partition(b"_")[2] for word in words if len(word) < _LONGEST_NAME} - {b""} - found:
+        found |= words
+    return found
 
 
 def _words(text: str, *, with_dots: bool) -> set[bytes]:

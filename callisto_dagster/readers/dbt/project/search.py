@@ -89,8 +89,8 @@ class NodeSearch:
         named = (node for id in ids.get(identifier, ()) for node in self.with_unique_id(id))
         return [*named, *(node for one in self._listings for node in one.in_files(paths.get(identifier, ())))]
 
-    def _sources(self, identifier: str) -> list[DbtNode]:
-        return [node for one in self._listings for node in one.sources_of(identifier)]
+    def _sources(self, identifier: str, schema: str) -> list[DbtNode]:
+        return [node for one in self._listings for node in one.sources_of(identifier, schema)]
 
     def tables(self, fits: Callable[[str], bool]) -> list[DbtNode]:
         """The nodes whose table's own name, in lower case, may fit."""
