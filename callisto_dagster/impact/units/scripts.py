@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from callisto_dagster import sql
 from callisto_dagster.impact.units.fetched import columns_named_by_data
+from callisto_dagster.impact.units.kept_bindings import KeptBinding
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
@@ -59,9 +60,13 @@ class ParsedSql:
     def script(self) -> sql.Script:
         return sql.parse(self.variant.sql, self.dialect, functions=self.functions)
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.variant.sql, self.dialect, self.database, self.schema, self.functions
+
     @cached_property
     def tables(self) -> Tables:
-        key = cache_key("tables", self.variant.sql, self.dialect, self.database, self.schema, self.functions)
+        key = cache_key("tables", self.identity)
         if self.cache and (known := self.cache.get(key, Tables)):
             return known
         tables = self.script.tables(database=self.database, schema=self.schema)
@@ -71,12 +76,14 @@ class ParsedSql:
         return tables
 
     @cached_property
+    def is_query(self) -> bool:
+        trees = (statement.tree for statement in self.script.statements)
+        return all(is_query(tree) and not into_of(tree) for tree in trees)
+
+    @cached_property
     def names_its_tables(self) -> bool:
         """False for a bare SELECT. Checking the syntax tree saves binding it twice."""
-        trees = (statement.tree for statement in self.script.statements)
-        if all(is_query(tree) and not into_of(tree) for tree in trees):
-            return False
-        return bool(self.tables.filled or self.tables.owners)
+        return not self.is_query and bool(self.tables.filled or self.tables.owners)
 
     @cached_property
     def schemaless(self) -> Bound:
@@ -175,7 +182,11 @@ class Binding:
                 return outputs
         seen = {}
         excerpts = sql.Excerpts() if self.unit.differs else None
-        bound = self._bind(lambda table: seen.setdefault(table, relation(table)), self.unit.differs, excerpts)
+
+        def noted(table: str) -> Relation:
+            return seen.setdefault(table, relation(table))
+
+        bound = self._bind(noted, True, excerpts) if self.unit.differs else self._bind_unedited(noted)
         self.skipped = bound.skipped
         inputs = {table: found for table, found in seen.items() if found is not own}
         bound.errors += hidden_name_errors(inputs, lookup, self._explained(seen), edited=self.unit.differs)
@@ -217,6 +228,22 @@ class Binding:
             excerpts,
             study,
         )
+
+    def _bind_unedited(self, relation: Callable[[str], Relation]) -> Bound:
+        """Most of what a review binds is upstream of the change, and the same in the next review."""
+        statements = self.statements
+        if statements.cache is None:
+            return self._bind(relation, False)
+
+        def lookup(name: str) -> Relation:
+            return relation(name if name == self.target else self.key_of(name))
+
+        kept = KeptBinding(statements.cache, statements.identity, self.target)
+        if bound := kept.find(lookup):
+            return bound
+        if not statements.is_query:
+            return self._bind(relation, False)
+        return kept.bind(partial(statements.bind, target=self.target), lookup)
 
     def _studied(self, inputs: Mapping[str, Relation], study: RowStudy) -> Bound:
         return self._bind(lambda table: inputs.get(table) or declare(table), True, None, study)

@@ -46,6 +46,9 @@ class Renderer:
         self._manifests = manifests
         self._sides = sides
         self._model = cache(DbtNode.as_model)
+        self.hooks = cache(self._hooks)
+        # The replies that depend on no table's columns, and so serve both sides.
+        self._plain: dict[tuple[DbtNode, str, bool], RenderResult] = {}
         self._scope_key = cache(self._register_scope)
         self._graph_digest = cache(self._hash_graph)
 
@@ -92,6 +95,8 @@ class Renderer:
         sought: dict[str, list[str]] | None = None,
     ) -> RenderResult:
         """Renders a template as the node would, fetching the relations and columns that it needs."""
+        if not forced and (node, text, incremental) in self._plain:
+            return self._plain[node, text, incremental]
         project = self._project
         usage = project.symbols.usage(text)
         job = DbtJob(
@@ -116,6 +121,8 @@ class Renderer:
                 job.relations = relations | job.relations
                 continue
             if not (reply.wanted or reply.wanted_queries):
+                if not (forced or job.columns or job.results):
+                    self._plain[node, text, incremental] = reply
                 return reply
             job.columns |= {relation: tables.shape(relation) for relation in reply.wanted}
             for sql in reply.wanted_queries:
@@ -212,7 +219,7 @@ class Renderer:
             digest = repr_digest(untaken.code, called)
             yield TemplateBranch(untaken.key, untaken.value, untaken.settings, digest, untaken.can_force)
 
-    def hooks(self, node: DbtNode, forced: tuple[TemplateBranch, ...] = ()) -> Rendering:
+    def _hooks(self, node: DbtNode, forced: tuple[TemplateBranch, ...] = ()) -> Rendering:
         replies = {text: self._run_own(node, text, lambda _: None, forced) for text in node.hooks}
         rendering = rendered_hooks(self._project, node, replies)
         return replace(rendering, branches=tuple(self._branches(list(replies.values()))))
