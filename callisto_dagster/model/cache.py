@@ -20,6 +20,7 @@ _encode_key = msgspec.msgpack.Encoder(order="deterministic").encode
 _encode_value = msgspec.json.Encoder(enc_hook=str.__str__).encode
 # What is shorter, such as the `str` of `token: str`, is found in any result by chance.
 _SHORTEST_CREDENTIAL = 5
+_MOST_GAPS = 8
 
 
 def cache_key(kind: str, *inputs: object) -> bytes:
@@ -50,7 +51,9 @@ class Cache:
         self._storage = storage
         self._known: dict[bytes, Any] = {}
         self._credentials: dict[str, list[str]] = {}  # by the text that holds them
-        self._is_storing = True
+        # One for each file that could not be read so far, which also stands for those before it.
+        self._gaps: list[bytes] = []
+        self._missing: set[str] = set()
 
     def remember(self, key: bytes, type: type[Value], compute: Callable[[], Value]) -> Value:
         found = self.get(key, type)
@@ -60,7 +63,7 @@ class Cache:
 
     def get(self, key: bytes, type: type[Value]) -> Value | None:
         """`type` is one that msgspec decodes from JSON, such as a Struct or `list[str]`."""
-        if key not in self._known and self._storage and (content := self._storage.get(key)):
+        if key not in self._known and (content := self._stored(key)):
             try:
                 self._known[key] = msgspec.json.decode(content, type=type)
             except (msgspec.DecodeError, RecursionError):
@@ -74,18 +77,26 @@ class Cache:
         context, a credential cannot be recognised.
         """
         self._known[key] = value
-        if not (self._storage and self._is_storing):
+        if not self._storage:
             return
         try:
             content = _encode_value(value)
         except (TypeError, UnicodeEncodeError, RecursionError):
             return
         if not self._holds_credential(content, sources):
-            self._storage.put(key, content)
+            self._storage.put(self._keys(key)[-1], content)
 
-    def stop_storing(self) -> None:
-        """For when a file could not be read: what is worked out from here on may rest on that."""
-        self._is_storing = False
+    def note_missing(self, file_id: str) -> None:
+        """What is worked out from here on may rest on the gap, so only a review with the same gap gets it."""
+        if file_id not in self._missing:
+            self._missing.add(file_id)
+            self._gaps.append(cache_key("missing", self._missing))
+
+    def _keys(self, key: bytes) -> list[bytes]:
+        return [key, *(cache_key("with a gap", key, gap) for gap in self._gaps[-_MOST_GAPS:])]
+
+    def _stored(self, key: bytes) -> bytes | None:
+        return next(filter(None, map(self._storage.get, self._keys(key))), None) if self._storage else None
 
     def _holds_credential(self, content: bytes, sources: Iterable[str]) -> bool:
         # Imported late, since each start of the sandbox imports this module.

@@ -115,7 +115,7 @@ class _Claims:
 
 
 class _WatchedTree:
-    """Readers go on without a file that cannot be read. What they then work out must not be kept."""
+    """Readers go on without a file that cannot be read. The cache must know of the gap."""
 
     def __init__(self, tree: Tree, cache: Cache) -> None:
         self.files, self._tree, self._cache = tree.files, tree, cache
@@ -126,5 +126,5 @@ class _WatchedTree:
         except FileSizeError:
             raise
         except InputError:
-            self._cache.stop_storing()
+            self._cache.note_missing(self.files[path])
             raise

@@ -52,6 +52,11 @@ def test_a_default_never_gives_way_to_our_environment():
     assert sql_of(render_all(Files(PROJECT, files), env={"GIVEN": "yes"})["model.shop.m"][1]) == "hidden yes"
 
 
+def test_one_template_cannot_change_the_graph_that_the_next_sees():
+    files = {"models/a.sql": "{% do graph.nodes.clear() %}", "models/b.sql": "{{ graph.nodes | length }}"}
+    assert sql_of(render_all(Files(PROJECT, files))["model.shop.b"][1]) == "3"
+
+
 def test_one_template_cannot_change_what_the_next_sees():
     files = {
         "dbt_project.yml": "name: shop\nvars: {names: [a]}",

@@ -5,10 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, NoReturn
 
-import msgspec
 from jinja2.exceptions import SecurityError
 
 from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, Branches
@@ -27,6 +25,7 @@ from callisto_dagster.readers.sandbox.messages import (
     source_key,
 )
 from callisto_dagster.readers.sandbox.opaque import Opaque
+from callisto_dagster.readers.sandbox.shared_graph import GRAPH
 from callisto_dagster.readers.sandbox.templates import StopError, hidden_variable, render_into
 from callisto_dagster.readers.sandbox.warehouse.connection import SymbolicConnection
 from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions, Fetches
@@ -132,6 +131,7 @@ class DbtContext(Mapping[str, Any]):
         self._names["builtins"] = {name: value for name, value in self._names.items() if name not in CLOCKS}
 
     def render(self) -> None:
+        GRAPH.undo_edits()
         try:
             with self._branches.recording(), self._fetches.recording():
                 render_into(self._reply, compiled(self._job.text), self)
@@ -153,7 +153,7 @@ class DbtContext(Mapping[str, Any]):
         if macro := self._macros.own(name):
             return macro
         if name == "graph":
-            return _graph(self._project.graph)
+            return GRAPH.decoded(self._project.graph)
         if name in self._names:
             return self._names[name]
         if self._macros.is_package(name):
@@ -199,7 +199,7 @@ class DbtContext(Mapping[str, Any]):
             "this": this,
             "database": this.database,
             "schema": this.schema,
-            "config": NodeConfig(job.node.get("config", {}), self._reply.configs),
+            "config": NodeConfig(self._own_config, self._reply.configs),
             "ref": _Ref(self._ref, self._project),
             "source": self._source,
             "function": self._function,
@@ -210,6 +210,10 @@ class DbtContext(Mapping[str, Any]):
             "should_full_refresh": lambda: not job.incremental,
             "call unknown": self._call_unknown,
         }
+
+    def _own_config(self) -> Any:
+        self._macros.looked_up["model"] = None
+        return self._job.node.get("config", {})
 
     def _relation(self, name: Name) -> DbtRelation:
         return DbtRelation(name.database, name.schema, name.identifier, self._project.dialect, name.quoted)
@@ -265,9 +269,3 @@ class DbtContext(Mapping[str, Any]):
             )
         self._reply.opaque.append(name)
         return Opaque(name, self._project.package_versions.get(name.partition(".")[0], ""), args, kwargs)
-
-
-@lru_cache(maxsize=16)
-def _graph(encoded: bytes) -> Any:
-    """Shared between templates, as in dbt: decoding it for each would cost more than rendering."""
-    return msgspec.msgpack.decode(encoded) if encoded else {}

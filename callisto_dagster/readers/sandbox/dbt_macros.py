@@ -7,11 +7,13 @@ from typing import Any
 
 from jinja2 import Template, Undefined, nodes
 from jinja2.runtime import Context
+from jinja2.sandbox import modifies_known_mutable
 from jinja2.utils import missing
 
 from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macros
 from callisto_dagster.readers.sandbox.branches import Branches
 from callisto_dagster.readers.sandbox.messages import Project
+from callisto_dagster.readers.sandbox.shared_graph import GRAPH
 from callisto_dagster.readers.sandbox.templates import StopError
 from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment, Intercepting
 
@@ -49,6 +51,11 @@ class _DbtEnvironment(FetchingEnvironment):
         if name and "." not in name and not attribute.startswith("__"):
             return Unknown(name=f"{name}.{attribute}")
         return super().getattr(obj, attribute)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if type(obj) in (dict, list) and modifies_known_mutable(obj, attr):
+            GRAPH.note_edit(obj)
+        return super().is_safe_attribute(obj, attr, value)
 
     def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
         if name := _free_name(obj):

@@ -1,6 +1,7 @@
 """dbt's Relation, Column and config objects, as far as templates use them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -148,7 +149,7 @@ class DbtColumn:
 
 
 class NodeConfig:
-    def __init__(self, values: dict[str, Any], calls: list[dict[str, Any]]) -> None:
+    def __init__(self, values: Callable[[], dict[str, Any]], calls: list[dict[str, Any]]) -> None:
         self._values = values
         self._calls = calls
 
@@ -160,17 +161,17 @@ class NodeConfig:
         return self({name: value})
 
     def get(self, name: str, default: object = None, validator: object = None) -> object:
-        value = self._values.get(name)
+        value = self._values().get(name)
         return self.meta_get(name, default) if value is None else value
 
     def meta_get(self, name: str, default: object = None) -> object:
-        return (self._values.get("meta") or {}).get(name, default)
+        return (self._values().get("meta") or {}).get(name, default)
 
     require = get
     meta_require = meta_get
 
     def __getitem__(self, name: str) -> object:
-        return self._values[name]
+        return self._values()[name]
 
 
 def _plain(value: Any) -> Any:

@@ -64,7 +64,7 @@ class JobReplies:
     def __init__(
         self, job: DbtJob | ScriptJob, project: ProjectInputs | None, lasting: Cache, passing: Cache
     ) -> None:
-        """`passing` takes the replies that another review must not see."""
+        """`passing` takes the replies of templates that were stopped, which may not happen again."""
         self._job, self._project, self._lasting, self._passing = job, project, lasting, passing
         # A template can see the order of a mapping, which `cache_key` alone would ignore.
         if isinstance(job, DbtJob) and project:
@@ -78,8 +78,7 @@ class JobReplies:
         return next((one.reply for one in kept if one.inputs == self._inputs(one.reply)), None)
 
     def keep(self, reply: RenderResult) -> None:
-        # Templates share `graph` and can edit it, so another one may have shaped this reply.
-        home = self._passing if _is_stopped(reply) or "graph" in reply.names else self._lasting
+        home = self._passing if _is_stopped(reply) else self._lasting
         home.put(self._key, [_Kept(self._inputs(reply), reply), *self._in(home)][:_MOST_KEPT])
 
     def _in(self, home: Cache) -> list[_Kept]:

@@ -11,6 +11,7 @@ from callisto_dagster.readers.yaml_file import entry
 
 PYTHON_MODEL = Failure("it is a Python model whose result cannot be followed", "Check its readers by hand.")
 _PLACEMENT = (*PLACEMENT, "materialized")
+_OF_THE_NODE = frozenset({"model", "this", "builtins"})
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*false\s*[,)}]""", re.IGNORECASE)
 
 
@@ -49,9 +50,11 @@ def configure(project: DbtProject, node: DbtNode) -> None:
         is_short = (
             written.opening and not project.symbols.usage(node.text.removeprefix(written.opening)).declares
         )
-        reply = project.parse(
-            str(written.opening if is_short else node.text), node.package.name, node.as_model()
-        )
+        text = str(written.opening if is_short else node.text)
+        # Many models start alike, and share the reply unless it depends on the model.
+        reply = project.parse(text, node.package.name) if is_short else None
+        if reply is None or not _OF_THE_NODE.isdisjoint(reply.names):
+            reply = project.parse(text, node.package.name, node.as_model())
         node.keys = list(dict.fromkeys([*reply.keys, *written.keys]))
         inline = reply.configs or inline
         if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:

@@ -12,7 +12,7 @@ from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings.names import TABLE_SECTIONS
 from callisto_dagster.readers.dbt.templates.blocks import blocks
 from callisto_dagster.readers.dbt.templates.usage import keys_in
-from callisto_dagster.readers.part import UnreadableError, grouped, read_text, skim
+from callisto_dagster.readers.part import WORD, UnreadableError, grouped, read_text, skim
 from callisto_dagster.readers.sandbox.messages import Failure, source_key
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
 
@@ -56,6 +56,7 @@ class Listing:
         self.described = cache(self._described)
         self._node = cache(self._make_node)
         self._source = cache(self._make_source)
+        self._aliases = cache(self._aliases_in)
         self._tables = cache(self._tables_in)
         self._table_places = cache(self._places_in)
 
@@ -68,6 +69,25 @@ class Listing:
     def called(self, name: str) -> list[DbtNode]:
         """The nodes other than sources that have this name in lower case."""
         return [*map(self._node, self._by_name.get(name, ())), *self._snapshots_by_name.get(name, ())]
+
+    def aliased_in_yaml(self, identifier: str) -> list[DbtNode]:
+        """The nodes whose YAML entry may give them this alias."""
+        paths = self.package.to_search(self.package.yaml_files.matching("alias", identifier))
+        names = (
+            name
+            for path in paths
+            for alias in (identifier, "*")
+            for name in self._aliases(path).get(alias, ())
+        )
+        return [node for name in names for node in self.named(name)]
+
+    def _aliases_in(self, path: str) -> dict[str, list[str]]:
+        """The names of a file's entries, by their alias. A `*` stands for one that is no plain word."""
+        content, found = self.package.content(path), []
+        for one in (one for section in TABLE_SECTIONS for one in entries(content.get(section))):
+            if alias := str(entry(one.get("config")).get("alias") or "").lower():
+                found.append((alias if WORD.fullmatch(alias) else "*", str(one["name"])))
+        return grouped(found)
 
     def in_files(self, paths: Iterable[str]) -> list[DbtNode]:
         """The nodes other than sources that these files define."""

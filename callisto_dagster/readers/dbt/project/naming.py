@@ -1,7 +1,8 @@
 """Runs a project's `generate_*_name` macros, and finds out whether they keep the names that they get."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject, quoting
@@ -12,10 +13,9 @@ from callisto_dagster.readers.sandbox.messages import Failure, Name
 
 NAMING_MACROS = ("generate_database_name", "generate_schema_name", "generate_alias_name")
 _SEPARATOR = "\x1f"
-_NAME = _SEPARATOR.join(
-    f"{{{{ {macro}(model.config.{setting}, model) }}}}"
-    for macro, setting in zip(NAMING_MACROS, ("database", "schema", "alias"), strict=True)
-)
+_SETTINGS = ("database", "schema", "alias")
+# The attributes and keys that code reads of anything but `target`.
+_FIELD = re.compile(r"""(?:(?<!target)\.\s*|['"])(\w+)""")
 # Code that looks at more of a node than its name, or that takes the name apart by a pattern.
 _UNPREDICTABLE = re.compile(
     r"""[.'"](?:unique_id|resource_type|package_name|fqn|path|original_file_path|config|unrendered_config"""
@@ -28,18 +28,41 @@ class Naming:
     def __init__(self, project: DbtProject) -> None:
         self._project = project
         self._stopped: Failure | None = None
+        self._own_code = cache(self._find_own_code)
+        self._fields = cache(
+            lambda macro: set(_FIELD.findall(" ".join(map(jinja_of, self._own_code(macro)))))
+        )
 
     def name(self, node: DbtNode) -> Name | Failure:
-        """Macros that had to be stopped once are not run again."""
-        if not self._stopped:
-            reply = self._project.parse(_NAME, self._project.name, node.as_model())
-            parts = [part.strip() for part in reply.text.split(_SEPARATOR)]
-            if len(parts) == len(NAMING_MACROS):
-                return self.named(node, *parts)
-            if not (reply.failure and reply.failure.stopped):
-                return reply.failure or Failure("its name is not valid", "Fix the macro.")
+        parts, model = [], node.as_model()
+        for macro, setting in zip(NAMING_MACROS, _SETTINGS, strict=True):
+            part = self._part(macro, node.config.get(setting), model)
+            if isinstance(part, Failure):
+                return part
+            parts.append(part)
+        return self.named(node, *parts)
+
+    def _part(self, macro: str, setting: object, model: dict[str, Any]) -> str | Failure:
+        """A macro gets only those fields of the node that it names, so that most nodes share a reply."""
+        if self._stopped:  # It would cost every node as much again.
+            return self._stopped
+        fields = {"resource_type", *self._fields(macro)}
+        if macro == "generate_alias_name":
+            if not (self._own_code(macro) or model["version"]):
+                return str(setting or model["name"]).strip()
+            fields |= {"name", "version"}
+        job = {"setting": setting, "node": {key: model[key] for key in model if key in fields}}
+        reply = self._project.parse(f"{{{{ {macro}(model.setting, model.node) }}}}", self._project.name, job)
+        if reply.failure and reply.failure.stopped:
             self._stopped = reply.failure
-        return self._stopped
+        return reply.failure or reply.text.strip()
+
+    def _find_own_code(self, macro: str) -> list[str]:
+        """The project's own macros and variables that have a say in the macro's result."""
+        builtin = {f"dbt {text}" for text in builtin_macros("dbt").values()}
+        return [
+            text for text in self._project.symbols.reached_by(f"{{{{ {macro} }}}}") if text not in builtin
+        ]
 
     def named(self, node: DbtNode, database: str = "", schema: str = "", identifier: str = "") -> Name:
         database, schema, identifier = (
@@ -72,8 +95,7 @@ class Naming:
         A macro can treat a name in a special way only by its length, or by a string that the macro or a
         variable holds. So it is tried on names that are, start with, end with and hold each such string.
         """
-        builtin = {f"dbt {text}" for text in builtin_macros("dbt").values()}
-        own = [text for text in self._project.symbols.reached_by(f"{{{{ {call} }}}}") if text not in builtin]
+        own = self._own_code(call.partition("(")[0])
         if any(_UNPREDICTABLE.search(jinja_of(text)) for text in own):
             return None
         written = (

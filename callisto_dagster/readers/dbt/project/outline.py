@@ -71,7 +71,7 @@ def terms_of(text: str, *, is_yaml: bool) -> tuple[set[bytes], set[str]]:
 
 
 def _endings(words: set[bytes]) -> set[bytes]:
-    """The ends of the words after any underscore. A source's schema may end with a model's `schema` setting."""
+    """What follows each underscore. A source's schema may end with a model's `schema` setting."""
     found: set[bytes] = set()
     while words := {word.partition(b"_")[2] for word in words if len(word) < _LONGEST_NAME} - {b""} - found:
         found |= words

@@ -78,9 +78,7 @@ class NodeSearch:
                     [node for node in named if node.kind != "model" or node.path in fitting],
                 )
             found += (*named, *one.in_files(paths))
-            for text, handles in _described(one, package.yaml_files.matching("alias", identifier)):
-                if re.search(rf"(?i)'alias': (?!'(?!{re.escape(identifier)}')\w+')", text):
-                    found += self._resources.named(handles[0])
+            found += one.aliased_in_yaml(identifier)
         return [node for node in found if node.kind not in ("source", "test")]
 
     def in_catalog_as(self, identifier: str) -> list[DbtNode]:

@@ -69,6 +69,8 @@ def _missing_reference(
         return None
     for key in reply.keys:
         # The variable that takes a branch may well enable the models that the branch reads.
+        if key in node.keys and node.kind != "test" and not graph.resources.may_differ(node.handle):
+            continue  # It read the same at the base.
         found = graph.find(key)
         if found and (is_forced or not found.enabled_by or not _newly_reads_disabled(base, node, key)):
             continue
