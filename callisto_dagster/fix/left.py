@@ -17,7 +17,7 @@ from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.part import WORD
 
-_MACRO = re.compile(r"(?s)\{%-?\s*macro\s+(\w+)(.*?)\{%-?\s*endmacro")
+_MACRO = re.compile(r"(?s)\{%-?\s*macro\s+(\w+)(.*?)(?:\{%-?\s*endmacro|\Z)")
 _MOST_ALTERNATIVES = 5
 
 

@@ -106,7 +106,7 @@ class _Mender:
         while True:
             plan = planner.plan(barred)
             declared = [
-                *property_edits(start.change, start.analysis, renames, plan),
+                *property_edits(start.change, start.analysis, renames, plan, self._authored),
                 *_field_edits(start, renames),
             ]
             tree = with_edits(start.tree, [*plan.edits, *declared])
@@ -129,14 +129,25 @@ class _Mender:
             fixed=tuple(MendedFile(path, path not in head.tree.files) for path in files),
             left=tuple(dict.fromkeys(remaining)),
             renames=renames,
-            warnings=(
-                *_unequal_tables(self._renames, self._head.analysis),
-                *left.inexact_renames(self._head.analysis.report, renames),
-                *(one.words for one in report.warnings if one.kind in _AT_DEPLOYMENT),
-            ),
+            warnings=tuple(self._warnings(renames, patched)),
             alternatives=left.alternatives(renames) if remaining else (),
         )
         return Mended(fix, tree)
+
+    def _warnings(self, listed: Collection[Rename], patched: _Version) -> Iterator[str]:
+        def name(key: str) -> str:
+            return code(self._head.analysis.index.names.dataset(key).name)
+
+        for old in sorted(self._renames.edited_tables):
+            new = self._renames.tables[old]
+            yield f"{name(new)} is taken to be the new name of {name(old)}, though its SQL is edited too."
+        for table in sorted(self._renames.declared):
+            yield (
+                f"The rename in {name(table)} is told from its position and type. "
+                "A table that exists keeps the column's data only by RENAME COLUMN."
+            )
+        yield from left.inexact_renames(self._head.analysis.report, listed)
+        yield from (one.words for one in patched.analysis.report.warnings if one.kind in _AT_DEPLOYMENT)
 
 
 def _listed(renames: Renames, analysis: Analysis) -> Iterator[Rename]:
@@ -149,14 +160,6 @@ def _listed(renames: Renames, analysis: Analysis) -> Iterator[Rename]:
     for table, found in (renames.columns | renames.looker_fields).items():
         for path, name in found.items():
             yield Rename(dataset=names.dataset(table), column=".".join(path), to=name.new)
-
-
-def _unequal_tables(renames: Renames, analysis: Analysis) -> Iterator[str]:
-    names = analysis.index.names
-    for old, new in renames.tables.items():
-        if old in renames.edited_tables:
-            before, after = code(names.dataset(old).name), code(names.dataset(new).name)
-            yield f"{after} is taken to be the new name of {before}, though its SQL is edited too."
 
 
 def _field_edits(start: _Version, renames: Renames) -> Iterator[TextEdit]:

@@ -37,6 +37,8 @@ class Renames:
     edited_tables: set[str] = field(default_factory=set)
     # By the table's key at the head.
     columns: dict[str, ColumnRenames] = field(default_factory=dict)
+    # The tables whose CREATE has a new name where an old one stood, which may be meant as a new column.
+    declared: set[str] = field(default_factory=set)
     # The fields of Looker's views, which other LookML names and no SQL does.
     looker_fields: dict[str, ColumnRenames] = field(default_factory=dict)
     # What `ref` or `source` names, as each was and as it is.
@@ -48,7 +50,8 @@ class Renames:
 
 def find_renames(change: Change, analysis: Analysis) -> Renames:
     pairs = analysis.propagation.pairs
-    edited = [pair for pair in pairs.values() if pair.edited and not is_test(pair)]
+    # Files that were written under an Avro schema keep their names, whatever the schema says later.
+    edited = [pair for pair in pairs.values() if pair.edited and not is_test(pair) and _is_in_code(pair)]
     found = Renames(*renamed_tables(change, analysis))
     compared = [
         (pair, pair)
@@ -59,6 +62,8 @@ def find_renames(change: Change, analysis: Analysis) -> Renames:
         names = _renamed_columns(before.base.relation, after, change, analysis)
         tools = {output.unit.tool for output in after.head.outputs}
         if names and tools <= {"", "looker"}:
+            if any(len(path) == 1 for path in names) and _is_declared(after) and not object_kind(after.table):
+                found.declared.add(after.table)
             texts = _edited_text(change.base.tree, before.base), _edited_text(change.head.tree, after.head)
             (found.looker_fields if "looker" in tools else found.columns)[after.table] = {
                 path: NewName(path[-1], new, _written(path[-1], texts[0]), _written(new, texts[1]))
@@ -68,11 +73,17 @@ def find_renames(change: Change, analysis: Analysis) -> Renames:
     return found
 
 
+def _is_in_code(pair: TablePair) -> bool:
+    return any(isinstance(output.unit, DefinedUnit) and output.unit.differs for output in pair.outputs)
+
+
 def _renamed_columns(
     before: Relation, pair: TablePair, change: Change, analysis: Analysis
 ) -> dict[Path, str]:
     after = pair.head.relation
-    names = _by_value(before, after) | (_by_position(before, after) if _is_declared(pair, change) else {})
+    names = _by_value(before, after)
+    if _is_declared(pair) or _is_same_seed(pair, change):
+        names |= _by_position(before, after)
     names |= _by_statement(before, pair)
     has_unexplained = any(name not in names for name in pair.diff.removed) and pair.diff.added
     if has_unexplained and (alone := _with_only_its_own_edit(pair, analysis)):
@@ -156,16 +167,20 @@ def _by_position(before: Relation, after: Relation) -> dict[str, str]:
     return found
 
 
-def _is_declared(pair: TablePair, change: Change) -> bool:
-    """Whether it is a CREATE with no query, or a seed with its old rows. There, fingerprints hold names."""
-    edited = [output for output in pair.head.outputs if output.unit.differs]
-    if edited and isinstance(seed := edited[0].unit, SeedUnit):
-        before, after = (
-            exact_text(side.tree, seed.definition.file).splitlines() for side in (change.base, change.head)
-        )
-        return bool(before) and set(before[1:2]) <= set(after)
-    scripts = [one.unit for one in edited if isinstance(one.unit, ScriptUnit) and one.unit.sequence is None]
-    return any(unit.declares(pair.table) for unit in scripts)
+def _is_declared(pair: TablePair) -> bool:
+    """Whether a script creates it from a list of columns, whose fingerprints hold their names."""
+    units = (
+        output.unit for output in pair.head.outputs if output.unit.differs and output.unit.sequence is None
+    )
+    return any(isinstance(unit, ScriptUnit) and unit.declares(pair.table) for unit in units)
+
+
+def _is_same_seed(pair: TablePair, change: Change) -> bool:
+    """Whether it is a seed that still has its first row. The order of names goes into its fingerprints."""
+    for seed in (output.unit for output in pair.head.outputs if isinstance(output.unit, SeedUnit)):
+        before, after = (exact_text(side.tree, seed.definition.file) for side in (change.base, change.head))
+        return bool(before) and set(before.splitlines()[1:2]) <= set(after.splitlines())
+    return False
 
 
 def _renamed_fields(old: Column, new: Column) -> Iterator[tuple[Path, str]]:

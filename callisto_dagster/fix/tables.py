@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from callisto_dagster.fix.formats import lookml
 from callisto_dagster.fix.formats.dbt_projects import Projects
-from callisto_dagster.fix.formats.dbt_yaml import PropertyFile
+from callisto_dagster.fix.formats.dbt_yaml import repointed_source
+from callisto_dagster.fix.formats.yaml_text import YamlText
 from callisto_dagster.fix.mentions import Mention, code_of, ref_mentions, written_mentions
 from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.readers import Goal, Reader, head_table, reached_readers
@@ -80,8 +82,10 @@ class TableMending:
         for old in reader.tables & self._renames.tables.keys():
             names = self._names.name(old), self._names.name(self._renames.tables[old])
             for file in reader.files:
-                code = code_of(file, exact_text(self._change.head.tree, file))
-                for mention in written_mentions(code, last_part(names[0])):
+                text = exact_text(self._change.head.tree, file)
+                if file.endswith(lookml.SUFFIXES):
+                    yield from lookml.named_table(file, text, *map(last_part, names))
+                for mention in written_mentions(code_of(file, text), last_part(names[0])):
                     if mention.may_mean(old, reader):
                         yield from _renamed(file, mention, *names)
 
@@ -92,8 +96,8 @@ class TableMending:
             is_renamed = last_part(old) != last_part(new)
             for source in self._analysis.index.repository.sources(HEAD, old) if is_renamed else ():
                 *_, group, name = ["", "", *(source.unique_id or "").split(".")]
-                file = PropertyFile(self._change.head.tree, source.file, {}, {}, source.dialect)
-                yield from file.repointed(group, name, split_name(self._names.name(new))[-1][0])
+                file = YamlText(source.file, exact_text(self._change.head.tree, source.file))
+                yield from repointed_source(file, group, name, split_name(self._names.name(new))[-1][0])
 
     def _renamed_calls(self, old: Definition, new: Definition) -> Iterator[TextEdit]:
         tree = self._change.head.tree
@@ -115,7 +119,9 @@ def _calls(
     """In another project, a `ref` counts only if it names the `package`."""
     is_sql = file.endswith((".sql", ".sqlx"))
     # dbt follows a `ref` in a comment of SQL too.
-    code = re.sub(r"(?s)\{#.*?#\}" if is_sql else r"(?m)(?<!\S)#.*$", lambda found: blank(found[0]), text)
+    code = re.sub(
+        r"(?s)\{#.*?(?:#\}|\Z)" if is_sql else r"(?m)(?<!\S)#.*$", lambda found: blank(found[0]), text
+    )
     for call in _CALL.finditer(code):
         arguments = list(_ARGUMENT.finditer(code, *call.span(2)))[:2]
         words = [argument[1] for argument in arguments]

@@ -103,7 +103,8 @@ class ReaderMending:
         """With `keeps_names`, those come first in which no `*` passes a new name on."""
         # Python code may use a name where no SQL shows it.
         is_program = self.reader.file.endswith((".py", ".ipynb"))
-        keeps_names |= is_program and not self.goal.is_met(self.goal.unmended)
+        uses_a_name = any(self._sites[number].is_bare and self._names_at(number) for number in self._sites)
+        keeps_names |= is_program and (uses_a_name or not self.goal.is_met(self.goal.unmended))
         goal = changed(self.goal, keeps_names=keeps_names)
         yield from self._at_references(goal)
         for edits in filter(None, self._at_reads() if goal.has_values else ()):

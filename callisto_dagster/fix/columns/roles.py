@@ -9,7 +9,8 @@ from callisto_dagster.fix.text import CLAUSE_WORDS
 MARKER = re.compile(r"(?i)qzx(\d+)x")
 
 _TOKEN = re.compile(
-    r"--[^\n]*+|/\*.*?\*/|('(?:[^'\\]|\\.|'')*+'|\"[^\"\n]*+\"|`[\w. -]++`|\[\w++\]|\w++|\S)", re.DOTALL
+    r"--[^\n]*+|/\*.*?(?:\*/|\Z)|('(?:[^'\\]|\\.|'')*+'|\"[^\"\n]*+\"|`[\w. -]++`|\[\w++\]|\w++|\S)",
+    re.DOTALL,
 )
 _BEFORE_ITEM = ("select", "distinct", "all", ",", ")", "struct")
 _AFTER_ITEM = (",", "from", ")", ";", "", "into", "union")

@@ -16,8 +16,10 @@ from callisto_dagster.fix.readers import Goal, Outcome
 from callisto_dagster.fix.text import NewName, bare
 from callisto_dagster.model.code import ConsumerField, Rendering, TemplateBranch
 
-# For one rendering. Past it, the reader gets the old names back where it reads the table.
-MAX_TRIALS = 150
+# How many choices are tried for one rendering, and how much SQL is bound for them. Past either, the reader
+# gets the old names back where it reads the table.
+_MOST_TRIALS = 150
+_MOST_CHARS = 500_000
 _HOLE = re.compile(r'(?i)(using \(|["`\[]?)(qzx(\d+)x)(["`\])]?)')
 _NAMES_DO_NOT_COUNT = re.compile(r"(?i)\b(?:insert|union|except|intersect|(?:in|exists)\s*\(\s*select)\b")
 
@@ -40,6 +42,7 @@ class MarkedSql:
         self.numbers &= set(range(len(sites)))
         # Other views may read a consumer's derived table, so its names count even if this one uses none.
         self.may_need_no_alias = not rendering.consumer and any(map(_NAMES_DO_NOT_COUNT.search, texts))
+        self.most_trials = min(_MOST_TRIALS, _MOST_CHARS // (1 + sum(map(len, texts_of(rendering)))))
         self.roles: dict[int, Role] = {}
         for text in reversed(texts):
             self.roles |= find_roles(text)
@@ -99,7 +102,10 @@ class Search:
         if any(self.distance(choice)):
             # Two sites may help only together, as in a select list and its GROUP BY.
             every = {n: found[0] for n in self._sites if (found := self._options(n, qualified=False))}
-            choice = min(choice, self._improved(every | start), key=self.distance)
+            other = self._improved(every | start)
+            choice = choice if any(self.distance(other)) else other
+            if any(self.distance(choice)):
+                return choice
             choice = self._without_needless_edits(choice, guess | start)
         return self._without_needless_aliases(choice) if self._sql.may_need_no_alias else choice
 
@@ -108,7 +114,7 @@ class Search:
         while True:
             before = choice
             for number in self._sites:
-                if not any(self.distance(choice)) or len(self._distances) > MAX_TRIALS:
+                if not any(self.distance(choice)) or len(self._distances) > self._sql.most_trials:
                     return choice
                 others = [choice | {number: text} for text in self._options(number)]
                 choice = min(choice, *others, _without(choice, number), key=self.distance)

@@ -10,7 +10,7 @@ from callisto_dagster.fix.patch import TextEdit
 from callisto_dagster.fix.text import blank, blank_comments, has_upper_keywords, word_pattern
 
 _CLOSING = {'"': '"', "`": "`", "[": "]", '\\"': '\\"', "&quot;": "&quot;"}
-_TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\$\{.*?\}", re.DOTALL)
+_TEMPLATE_CODE = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|\$\{.*?(?:\}|\Z)", re.DOTALL)
 _SETTINGS = re.compile(r"\{\{-?\s*config\b")
 _STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"", re.DOTALL)
 _NAMES_NO_COLUMN = re.compile(r"\b(?:ref|source|var|env_var)\s*\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")

@@ -1,6 +1,6 @@
 """Finds the YAML files of the dbt projects in which something is renamed."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from callisto_dagster.fix.columns.plan import ColumnPlan
 from callisto_dagster.fix.formats.dbt_yaml import PropertyFile
@@ -30,7 +30,7 @@ class Projects:
 
 
 def property_edits(
-    change: Change, analysis: Analysis, renames: Renames, plan: ColumnPlan
+    change: Change, analysis: Analysis, renames: Renames, plan: ColumnPlan, authored: Collection[str]
 ) -> Iterator[TextEdit]:
     tree, projects = change.head.tree, Projects(change.head.tree)
     models = [(old, new) for old, new in renames.definitions if new.unique_id and new.kind != "source"]
@@ -48,7 +48,15 @@ def property_edits(
             text = exact_text(tree, path)
             may_name = "fixture" in text or any(word in text or word in text.lower() for word in words)
             if may_name and any(name in text for name in subjects):
-                yield from PropertyFile(tree, path, columns, renamed, dialects[root]).edits()
+                own = (
+                    {key: _one_way(names) for key, names in columns.items()} if path in authored else columns
+                )
+                yield from PropertyFile(tree, path, own, renamed, dialects[root]).edits()
+
+
+def _one_way(names: list[NewName]) -> list[NewName]:
+    """Where one column takes another's name, an edited file does not show which of the two it means."""
+    return [name for name in names if all(name.old != other.new for other in names)]
 
 
 def _nodes_with_renames(

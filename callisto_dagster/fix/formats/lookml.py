@@ -10,7 +10,10 @@ from callisto_dagster.fix.text import NewName, blank, word_pattern
 
 SUFFIXES = (".lkml", ".lookml")
 
-_PIECE = re.compile(r"#[^\n]*+|\"(?:[^\"\\]|\\.)*+\"|\b(?:(sql\w*)|html|expression\w*)\s*:(.*?);;", re.DOTALL)
+_PIECE = re.compile(
+    r"#[^\n]*+|\"(?:[^\"\\]|\\.)*+\"|\b(?:(sql\w*)|html|expression\w*)\s*:(.*?)(?:;;|\Z)", re.DOTALL
+)
+_NEXT_LINE = re.compile(r"[ \t]*\r?\n([ \t]*)(?=\S)")
 _PROSE = re.compile(
     r"#[^\n]*+|\b(?:description|label|title|\w+_text)\s*:\s*(?:\"(?:[^\"\\]|\\.)*+\"|[^\n]*+)"
 )
@@ -33,10 +36,25 @@ def _implied(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
     ):
         block = outline[field.end() : _block_end(outline, field.end())]
         if not re.search(r"\b(?:sql\w*|case)\s*:", block):
-            indent = re.match(r"[ \t]*\r?\n([ \t]*)(?=\S)", text[field.end() :])
-            space = newline_of(text) + indent[1] if indent else " "
-            around = (f"{space}sql: ${{TABLE}}.", " ;;" if block.strip() or indent else " ;; ")
+            around = (f"{_space_at(text, field.end())}sql: ${{TABLE}}.", " ;;" if block else " ;; ")
             yield Site(file, field.end(), field.end(), field[1], takes_alias=False, around=around)
+
+
+def named_table(file: str, text: str, old: str, new: str) -> Iterator[TextEdit]:
+    """A view that names no table reads the one of its own name."""
+    outline = _outline(text)
+    for view in re.finditer(rf"\bview\s*:\s*{word_pattern(old)}\s*\{{", outline):
+        block = outline[view.end() : _block_end(outline, view.end())]
+        if not re.search(r"\b(?:sql_table_name|derived_table|extends)\s*:", block):
+            yield TextEdit(
+                file, view.end(), view.end(), f"{_space_at(text, view.end())}sql_table_name: {new} ;;"
+            )
+
+
+def _space_at(text: str, position: int) -> str:
+    """What goes before a new first parameter of the block that opens here."""
+    indent = _NEXT_LINE.match(text, position)
+    return newline_of(text) + indent[1] if indent else " "
 
 
 def _outline(text: str) -> str:
