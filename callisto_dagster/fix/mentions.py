@@ -14,14 +14,16 @@ from callisto_dagster.model.spelling import respell, split_name
 _PART = r"(?:\{\{[^{}]*+\}\}|[$@&]?\{[^{}\n]*+\}|<%[^%\n]*+%>|[\w$&@-])++"
 _QUALIFIER = rf'(?:`?{_PART}`?|\\?"[^"\n.]++"|\[[^\]\n]++\])\.++'
 _QUALIFIERS = re.compile(rf"(?<![\w$&@-])(?:{_QUALIFIER}){{1,2}}(?:\\?\"|[`\[])?$")
-_BEFORE_READ = re.compile(r"(?i)(?:(?<!delete )(?<!distinct )\bfrom|\bjoin|\busing)(?:\s|\\n)+$")
+# A template may choose among tables, as in `from {% if a %} x {% else %} y {% endif %} alias`.
+_GAP = r"(?:\s|\\n|\{%[^%]*+%\}|\{\{[^{}]*+\}\}(?=\s*\{%))*+"
+_BEFORE_READ = re.compile(rf"(?i)(?:(?<!delete )(?<!distinct )\bfrom|\bjoin|\busing){_GAP}$")
 _BEFORE_TABLE = re.compile(
     r"(?i)(?:(?:\b(?:from|join|using|into|update|table|view|exists|clone|like|references|only|truncate)"
     r"|\bsql_table_name\s*:)(?:\s|\\n)+|(?:\bidentifier\(|insertInto\(|table\w*\s*[(=])\s*\\?['\"])$"
 )
 _BEFORE_TARGET = re.compile(r"(?i)\b(?:update|merge\s+into|delete\s+from)\s+$")
 _IN_FROM_LIST = re.compile(r"(?i)\bfrom\s(?:(?!\b(?:select|where|group|order|having|on)\b)[^();])*,\s*$")
-_NEXT_WORD = re.compile(r'\s*(\w+|["`])')
+_NEXT_WORD = re.compile(rf'{_GAP}(\w+|["`])')
 _LOOK_BACK = 300
 
 

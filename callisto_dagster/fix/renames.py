@@ -64,9 +64,9 @@ def find_renames(change: Change, analysis: Analysis) -> Renames:
         if names and tools <= {"", "looker"}:
             if any(len(path) == 1 for path in names) and _is_declared(after) and not object_kind(after.table):
                 found.declared.add(after.table)
-            texts = _edited_text(change.base.tree, before.base), _edited_text(change.head.tree, after.head)
+            texts = edited_text(change.base.tree, before.base), edited_text(change.head.tree, after.head)
             (found.looker_fields if "looker" in tools else found.columns)[after.table] = {
-                path: NewName(path[-1], new, _written(path[-1], texts[0]), _written(new, texts[1]))
+                path: NewName(path[-1], new, as_written(path[-1], texts[0]), as_written(new, texts[1]))
                 for path, new in names.items()
             }
     found.definitions = [*_renamed_models(edited, found.tables, pairs), *_renamed_sources(change)]
@@ -191,12 +191,13 @@ def _renamed_fields(old: Column, new: Column) -> Iterator[tuple[Path, str]]:
             yield path, takers[path[:-1], value].pop(0)
 
 
-def _edited_text(tree: Tree, state: TableState) -> str:
+def edited_text(tree: Tree, state: TableState) -> str:
+    """The code of the edited files that write the table."""
     files = {output.unit.file for output in state.outputs if output.unit.file and output.unit.differs}
     return "\n".join(blank_comments(exact_text(tree, file)) for file in sorted(files))
 
 
-def _written(name: str, text: str) -> str:
+def as_written(name: str, text: str) -> str:
     """The name in the letter case of its last mention."""
     mentions: list[str] = re.findall(word_pattern(bare(name)), text)
     return mentions[-1] if mentions and name == bare(name).lower() else bare(name)

@@ -11,7 +11,7 @@ from callisto_dagster.fix.formats.yaml_text import YamlText
 from callisto_dagster.fix.mentions import Mention, code_of, ref_mentions, written_mentions
 from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.readers import Goal, Reader, head_table, reached_readers
-from callisto_dagster.fix.renames import Renames
+from callisto_dagster.fix.renames import Renames, as_written, edited_text
 from callisto_dagster.fix.text import blank, blank_comments, keyword, word_pattern
 from callisto_dagster.impact import Analysis
 from callisto_dagster.impact.propagate.writer_index import HEAD
@@ -78,9 +78,16 @@ class TableMending:
     def _may_edit(self, reader: Reader) -> bool:
         return not reader.is_applied and (reader.fails or reader.file not in self._authored)
 
+    def _new_name(self, old: str) -> str:
+        """In the letter case of the file that creates it, which counts in MySQL, for one."""
+        new = self._renames.tables[old]
+        text = edited_text(self._change.head.tree, self._analysis.propagation.head.state(new))
+        qualifiers, dot, own = self._names.name(new).rpartition(".")
+        return qualifiers + dot + (own if '"' in own or own != own.lower() else as_written(own, text))
+
     def _in_reader(self, reader: Reader) -> Iterator[TextEdit]:
         for old in reader.tables & self._renames.tables.keys():
-            names = self._names.name(old), self._names.name(self._renames.tables[old])
+            names = self._names.name(old), self._new_name(old)
             for file in reader.files:
                 text = exact_text(self._change.head.tree, file)
                 if file.endswith(lookml.SUFFIXES):
@@ -140,15 +147,20 @@ def _renamed(file: str, mention: Mention, old: str, new: str) -> Iterator[TextEd
     start, end = mention.start, mention.word[1]
     for (before, _), (after, is_quoted) in zip(reversed(olds), reversed(news), strict=False):
         places = list(re.compile(word_pattern(before)).finditer(mention.code, start, end))
-        if places and before != after:
+        is_other = before != after and (is_quoted or before != after.lower())
+        if places and is_other:
             word, has_quotes = places[-1][0], mention.code[places[-1].start() - 1] in '"`['
-            text = after if is_quoted else after.upper() if word.isupper() else after
+            text = after if is_quoted else _in_case_of(word, after)
             yield TextEdit(file, *places[-1].span(), f'"{text}"' if is_quoted and not has_quotes else text)
-        elif before != after and end == mention.word[0]:  # It moves out of the default schema.
+        elif is_other and end == mention.word[0]:  # It moves out of the default schema.
             yield TextEdit(file, mention.start, mention.start, f"{after}.")
         end = places[-1].start() if places else -1
-    if olds[-1] != news[-1] and not mention.code.startswith(".", mention.end):
+    if last_part(old) != last_part(new) and not mention.code.startswith(".", mention.end):
         yield from _kept_qualifier(file, mention, mention.code[slice(*mention.word)])
+
+
+def _in_case_of(word: str, new: str) -> str:
+    return new.upper() if word.isupper() else new.lower() if new.isupper() else new
 
 
 def _kept_qualifier(file: str, mention: Mention, old: str) -> Iterator[TextEdit]:

@@ -13,7 +13,9 @@ _CLOSING = {'"': '"', "`": "`", "[": "]", '\\"': '\\"', "&quot;": "&quot;"}
 _TEMPLATE_CODE = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|\$\{.*?(?:\}|\Z)", re.DOTALL)
 _SETTINGS = re.compile(r"\{\{-?\s*config\b")
 _STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"", re.DOTALL)
-_NAMES_NO_COLUMN = re.compile(r"\b(?:ref|source|var|env_var)\s*\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")
+_NAMES_NO_COLUMN = re.compile(
+    r"\b(?:ref|source)\s*\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$|\b(?:env_)?var\s*\(\s*$|[\w)\]]\[$"
+)
 _DEFINED_OR_TYPE = re.compile(r"(?i)(?:\bas\s|::)\s*$")
 _ALTERED = re.compile(r"(?i)\b(?:rename|drop|add)\s+(?:column\s+)?$|\brename\s+(?:column\s+)?\S+\s+to\s+$")
 _USING = re.compile(r"(?i)\busing\s*\(([\w\s,\"`]+)\)")
