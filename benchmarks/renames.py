@@ -31,7 +31,7 @@ REF = re.compile(r"""\bref\(\s*['"](\w+)['"]\s*\)""")
 ENDS_ITEM = r"(?=\s*(?:,|from\b))"
 ALIAS = re.compile(rf"(?i)\bas\s+([a-z]\w+){ENDS_ITEM}")
 PLAIN_ITEM = re.compile(
-    rf"(?im)^[ \t,]*(?:\w+\.)?([a-z]\w+)$(?=\s*(?:,|from\b))|^[ \t]*(?:\w+\.)?([a-z]\w+)(?=,$)"
+    r"(?im)^[ \t,]*(?:\w+\.)?([a-z]\w+)$(?=\s*(?:,|from\b))|^[ \t]*(?:\w+\.)?([a-z]\w+)(?=,$)"
 )
 
 

@@ -9,7 +9,8 @@ from sqlglot import Dialect
 from callisto_dagster.model.spelling import column_name
 
 _COMMENT = re.compile(
-    r"('(?:[^'\\\n]|\\.)*+'|\"[^\"\n]*+\")|--[^\n]*+|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z)|^[ \t]*+(?:#[ \t]|//)[^\n]*+",
+    r"('(?:[^'\\\n]|\\.)*+'|\"[^\"\n]*+\")"
+    r"|--[^\n]*+|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z)|^[ \t]*+(?:#[ \t]|//)[^\n]*+",
     re.DOTALL | re.MULTILINE,
 )
 _BACKTICKS = ("bigquery", "mysql", "hive", "spark", "spark2", "databricks", "starrocks", "doris")

@@ -113,7 +113,8 @@ def test_readers_in_other_repositories_are_left_with_their_owners(sample, callis
     repo.commit("alone", dict.fromkeys(others), start="main")
     model = repo.raw("show", "main:sql/stg_orders.sql").decode().replace("o.amount,", "o.amount as total,")
     repo.commit("renamed", {"sql/stg_orders.sql": model}, start="alone")
-    answer = callisto("fix", "--repo", "repo", "--base", "alone", "--head", "renamed", "--format", "json").json
+    sides = ("--base", "alone", "--head", "renamed")
+    answer = callisto("fix", "--repo", "repo", *sides, "--format", "json").json
     left = {one["dataset"]["name"].rpartition(".")[2]: one for one in answer["left"]}
     assert answer["patch"] == "" and left["revenue_daily"]["owners"]
     assert answer["alternatives"][0].startswith("Keep `amount` beside `total` in")

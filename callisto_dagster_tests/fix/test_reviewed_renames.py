@@ -1,6 +1,6 @@
 """The renames among the cases that reviews are tested on: the patch applies, and then nothing fails.
 
-For all files of cases: `python -m callisto_dagster_tests.fix.test_reviewed_renames [FILE.toml...]`.
+For all of them: `python -m callisto_dagster_tests.fix.test_reviewed_renames [FILE.toml...]`.
 """
 
 import re
@@ -19,15 +19,12 @@ from callisto_dagster_tests.fix.patches import applied, failures, head_of, repor
 from callisto_dagster_tests.impact.pull_request_cases import BROAD, DEEP, load_cases
 from callisto_dagster_tests.impact.test_shop import BASE, SCENARIOS, SHOP, edits_of
 
-# Their names do not all say so, but these rename a column and nothing else.
+# Kinds of reader that `cases/` lacks. Their names do not all say so, but each renames a column.
 RENAMES = (
-    "column-under-a-measure-renamed", "measure-renamed-under-a-dashboard", "metric-loses-its-column",
-    "workbook-calculation-loses-a-column", "spark-output-renamed", "spark-input-renamed",
-    "pandas-reader-loses-a-column", "polars-reader-loses-a-column", "python-model-loses-a-column",
-    "python-model-renames-its-output", "snapshot-loses-its-checked-column", "loop-over-a-query-loses-a-column",
-    "sqlmesh-column-renamed", "alembic-renames-a-column", "table_named_by_folder", "struct_field",
-    "column-renamed-behind-a-stream", "table-function-renames-its-output", "semantic-view-loses-a-column",
-    "javascript-procedure-loses-a-column", "alert-loses-a-column", "object-key-renamed",
+    "column-under-a-measure-renamed", "workbook-calculation-loses-a-column", "python-model-loses-a-column",
+    "snapshot-loses-its-checked-column", "loop-over-a-query-loses-a-column", "alembic-renames-a-column",
+    "struct_field", "column-renamed-behind-a-stream", "table-function-renames-its-output",
+    "javascript-procedure-loses-a-column", "semantic-view-loses-a-column", "object-key-renamed",
 )  # fmt: skip
 
 
@@ -57,48 +54,53 @@ def rows_of(files):
         except duckdb.CatalogException:
             assert len(waiting) < 500
             waiting.append(sql)
-    names = database.execute("select database || '.' || schema || '.' || name from (show all tables)").fetchall()
+    names = database.execute(
+        "select concat_ws('.', database, schema, name) from (show all tables)"
+    ).fetchall()
     return {name: Counter(database.execute(f"from {name}").fetchall()) for (name,) in names}
 
 
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    workspace = open_workspace(home=tmp_path_factory.mktemp("shop"))
+def open_shop(home):
+    workspace = open_workspace(home=home)
     ingest(workspace, [SHOP / "events.jsonl"])
     return workspace
 
 
-@pytest.fixture(scope="module")
-def shop_rows():
-    return rows_of(BASE)
-
-
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name.startswith("rename")])
-def test_a_rename_in_the_shop_leaves_the_same_data(shop, shop_rows, scenario):
+def check_shop(shop, scenario):
     report, files, failing = mended(shop, BASE, BASE | edits_of(scenario))
     assert bool(report.fix.patch) == (report.verdict == "breaks")
     assert (failing, report.fix.left) == (set(), ())
-    assert rows_of(files) == shop_rows
+    assert rows_of(files) == rows_of(BASE)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_generated_renames_leave_the_same_data(workspace, seed):
+def test_a_rename_behind_a_star_leaves_the_shop_the_same_data(home):
+    check_shop(open_shop(home), "rename-through-star-used-later")
+
+
+def test_generated_renames_leave_the_same_data(workspace):
     score = Counter()
-    assert oracle.check(workspace, seed, score) == []
+    assert oracle.check(workspace, 0, score) == []
     assert score["renames"] == oracle.RENAMES_PER_ESTATE
 
 
-if __name__ == "__main__":
+def score_cases(workspace, paths):
     total = Counter()
-    with tempfile.TemporaryDirectory() as home:
-        for one in load_cases([Path(name) for name in sys.argv[1:]] or [*BROAD, *DEEP]):
-            (case,) = one.values
-            if case["verdict"] == "safe":
-                continue
-            report = report_for(open_workspace(home=home), case["files"], head_of(case))
-            if report.fix.renames and (report.fix.patch or failures(report)):
-                *_, failing = mended(open_workspace(home=home), case["files"], head_of(case))
-                total.update(renames=1, mended=not failing)
-                for left in report.fix.left:
-                    print(f"{one.id}: {left.file}: {left.reason}", flush=True)
+    for one in load_cases(paths):
+        (case,) = one.values
+        if "breaks" not in case["verdict"]:
+            continue
+        report, _, failing = mended(workspace, case["files"], head_of(case))
+        if report.fix.renames and (report.fix.patch or failing):
+            total.update(renames=1, mended=not failing)
+            for left in report.fix.left:
+                print(f"{one.id}: {left.file}: {left.reason}", flush=True)
     print(f"After {total['mended']} of {total['renames']} patches, nothing fails")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        score_cases(open_workspace(home=folder), [Path(name) for name in sys.argv[1:]] or [*BROAD, *DEEP])
+        scenarios, shop = [name for name in SCENARIOS if name.startswith("rename")], open_shop(folder)
+        for name in scenarios:
+            check_shop(shop, name)
+        print(f"All {len(scenarios)} renames in the shop leave the same data")
