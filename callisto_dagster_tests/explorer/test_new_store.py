@@ -17,7 +17,7 @@ HTML = "<img src=x onerror=alert(1)>&amp;#?%"
 
 
 def test_every_empty_page_names_the_next_step_and_waiting_events_are_mentioned(page, callisto):
-    sections = ("", "datasets", "consumers", "jobs", "regressions", "coverage", "unused", "search?q=orders")
+    sections = ("", "datasets", "consumers", "jobs", "regressions", "coverage", "unused", "search?q=a", "ask")
     with serving() as url:
         shown = dict.fromkeys(sections, "callisto ingest") | {"reports": "[[repositories]]"}
         for route, words in shown.items():
