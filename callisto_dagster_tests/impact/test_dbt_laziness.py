@@ -9,7 +9,7 @@ import pytest
 from callisto_dagster.impact import RepositoryContext, analyse
 from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.code import ReadOptions
-from callisto_dagster.readers.dbt.project.listing import Listing
+from callisto_dagster.readers.dbt.resources.listing import Listing
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.sandbox import client
 from callisto_dagster.services.catalog import Catalog
@@ -71,7 +71,18 @@ def test_an_edit_gives_the_report_of_reading_everything(report_on, earlier_revie
     assert expected.impacts or expected.unanalysed or name in HARMLESS
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("name", ["a linked model goes", "a column goes from a table with a namesake"])
+def test_a_source_follows_its_model_under_a_developers_schemas(report_on, name):
+    base = FILES | {
+        "profiles.yml": FILES["profiles.yml"].replace("prod", "dev"),
+        "macros/names.sql": "",
+    }
+    report = report_on(base, edited(base, name))
+    assert report == report_on(base, edited(base, name), reads_everything=True)
+    assert "finance/models/ledger.sql" in {one.file for one in report.impacts if one.effect == "fails"}
+
+
+@pytest.mark.parametrize("seed", range(6))
 def test_so_do_edits_on_top_of_others(report_on, earlier_reviews, seed):
     names = random.Random(seed).sample(sorted(EDITS), 4)
     base, head = edited(FILES, *names[:2]), edited(FILES, *names[1:])

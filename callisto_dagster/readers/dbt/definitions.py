@@ -1,6 +1,6 @@
 """Turns the selected nodes of a dbt project, and all that only its YAML defines, into a `Part`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -27,6 +27,7 @@ from callisto_dagster.readers.part import Item, Part, prerendered, refused
 from callisto_dagster.readers.yaml_file import entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
+_DEFAULTS = ("view", "seed", "snapshot")
 
 
 class PartBuilder:
@@ -106,11 +107,17 @@ class PartBuilder:
                     yield Item(definition, prerendered(Rendering(unreadable=why)))
 
     def _is_used(self, materialization: str) -> bool:
-        """An edit to a materialization selects the nodes that name it. A default one needs no naming."""
-        is_default = materialization in ("view", "seed", "snapshot")
-        nodes = self._graph.resources.all(sources=False) if is_default else self._selection.nodes
-        in_use = (one for node in nodes for one in self._graph.in_use([node]))
-        return any(node.materialization == materialization for node in in_use)
+        graph = self._graph
+        searches: tuple[Callable[[], list[DbtNode]], ...] = (
+            lambda: graph.search.holding([materialization]),
+            lambda: graph.search.using(frozenset({materialization})),
+            # A default needs no naming.
+            lambda: graph.resources.all(sources=False) if materialization in _DEFAULTS else [],
+        )
+        candidates = (node for search in searches for node in sorted(search(), key=lambda node: node.rank))
+        return any(
+            one.materialization == materialization for node in candidates for one in graph.in_use([node])
+        )
 
     def _exposures(self) -> Iterator[Exposure]:
         for package, path, found in self._project.properties("exposures"):

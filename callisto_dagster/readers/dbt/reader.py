@@ -15,10 +15,10 @@ from callisto_dagster.readers.dbt.items import ItemMaker
 from callisto_dagster.readers.dbt.project.dependencies import find_roots, sample_projects
 from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.manifest import Manifests
-from callisto_dagster.readers.dbt.project.mentions import is_reached
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE, Package
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.sides import SideValues
+from callisto_dagster.readers.dbt.search.mentions import is_reached
 from callisto_dagster.readers.dbt.settings.unrendered import SELECTORS_FILE, unrendered_code
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.dbt.unlisted import UnlistedNodes
@@ -120,7 +120,7 @@ class DbtReader:
     @cached_property
     def _unlisted(self) -> UnlistedNodes | None:
         is_whole = all(selection.is_whole for selection in self._selections.values())
-        return None if is_whole else UnlistedNodes(self._makers[-1])
+        return None if is_whole else UnlistedNodes(self._makers[-1], self._options)
 
     def _read_projects(self, tree: Tree, base_tree: Tree | None, base: list[RefGraph]) -> list[RefGraph]:
         # A project is the same one if it keeps its folder, or else its name.

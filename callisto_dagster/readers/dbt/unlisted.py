@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 
-from callisto_dagster.model.code import Definition, Unreadable
+from callisto_dagster.model.code import Definition, ReadOptions, Unreadable
 from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.readers.dbt.items import ItemMaker
-from callisto_dagster.readers.dbt.project.graph import is_called
-from callisto_dagster.readers.dbt.project.naming import last_word
+from callisto_dagster.readers.dbt.project.graph import is_called, table_of
 from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.resources.naming import last_word
+from callisto_dagster.readers.dbt.search.outline import READS_WILDCARD
 from callisto_dagster.readers.part import WORD, Item, UnlistedItems
 from callisto_dagster.readers.sql_text import dotted_names
 
@@ -18,8 +19,8 @@ _Found = tuple[ItemMaker, DbtNode]
 class UnlistedNodes(UnlistedItems):
     """It searches the head's projects, and serves both sides."""
 
-    def __init__(self, makers: Sequence[ItemMaker]) -> None:
-        self._makers = makers
+    def __init__(self, makers: Sequence[ItemMaker], options: ReadOptions) -> None:
+        self._makers, self._options = makers, options
         self._items: dict[str, Item] = {}
         self._builders = cache(self._find_builders)
         self._sources = cache(self._find_sources)
@@ -45,20 +46,18 @@ class UnlistedNodes(UnlistedItems):
     def tables(self, start: str) -> Iterable[Definition]:
         for maker in self._makers:
             graph = maker.selection.graph
-            for node in sorted(
-                set(graph.search.tables(lambda name: name.startswith(start))), key=lambda n: n.rank
-            ):
-                found = (one for one in graph.in_use([node]) if one.relation)
-                yield from self._defined(
-                    (maker, one)
-                    for one in found
-                    if last_word(one.relation and one.relation.identifier).startswith(start)
-                )
+            found = graph.search.tables(lambda name: name.startswith(start))
+            named = (
+                node
+                for node in graph.in_use(found)
+                if node.relation and table_of(node.relation).startswith(start)
+            )
+            yield from self._defined((maker, node) for node in named)
 
     def wildcard_readers(self) -> Iterable[Item]:
         for maker in self._makers:
             graph = maker.selection.graph
-            for node in graph.in_use(graph.search.wildcard_readers()):
+            for node in graph.in_use(graph.search.holding([READS_WILDCARD])):
                 for definition in self._defined([(maker, node)]):
                     yield Item(definition, maker.item(node).render, dotted_names(node.text))
 
@@ -93,9 +92,7 @@ class UnlistedNodes(UnlistedItems):
 
     def _to_search(self, table: str, schema: str) -> str:
         """The catalog may know a model's table in another schema than our profile gives it."""
-        is_known = any(
-            maker.selection.graph.project.options.is_known_table(table) for maker in self._makers[:1]
-        )
+        is_known = self._options.is_known_table(table)
         return "" if is_known or not WORD.fullmatch(table) else schema
 
     def _defined(self, found: Iterable[_Found]) -> Iterator[Definition]:
@@ -122,6 +119,7 @@ class UnlistedNodes(UnlistedItems):
             graph = maker.selection.graph
             declared = graph.resources.configured(graph.search.sources(table, schema))
             nodes = [node for node in declared if is_called(node.own_name, table, schema)]
+            nodes += maker.selection.sources.get(table, ())  # The model may be gone, or have moved.
             for owner, builder in self._builders(table, schema):
                 nodes += graph.sources_built_by(builder, owner.selection.graph)
             found += (

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from callisto_dagster.readers.dbt.project.graph import RefGraph
-from callisto_dagster.readers.dbt.project.listing import Described, Listing
-from callisto_dagster.readers.dbt.project.naming import NAMING_MACROS
 from callisto_dagster.readers.dbt.project.node import folder_config
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, InnerPath, Package
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.resources.listing import Described, Listing
+from callisto_dagster.readers.dbt.resources.naming import NAMING_MACROS
 from callisto_dagster.readers.dbt.settings.names import TABLE_SECTIONS
 from callisto_dagster.readers.part import WORD
 

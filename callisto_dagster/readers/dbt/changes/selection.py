@@ -4,8 +4,9 @@ from collections.abc import Collection
 from functools import cached_property
 
 from callisto_dagster.readers.dbt.project.cycles import cycles
-from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.graph import RefGraph, table_of
 from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.part import grouped
 
 
 class Selection:
@@ -30,6 +31,13 @@ class Selection:
 
     def cycles(self) -> list[list[DbtNode]]:
         return list(cycles(self.graph, (n for n in self.nodes if self.is_whole or n.handle in self._rewired)))
+
+    @cached_property
+    def sources(self) -> dict[str, list[DbtNode]]:
+        """By the name of their relation, without its schema."""
+        return grouped(
+            (table_of(one.relation), one) for one in self.nodes if one.kind == "source" and one.relation
+        )
 
     @cached_property
     def disabled(self) -> set[str]:

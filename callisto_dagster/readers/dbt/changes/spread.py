@@ -1,8 +1,9 @@
 """Adds to the edited nodes those whose definitions depend on them, such as a deleted one's readers."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from callisto_dagster.readers.dbt.changes.edits import edited_handles
 from callisto_dagster.readers.dbt.changes.selection import Selection
@@ -29,6 +30,12 @@ class _Pair:
     def sides(self) -> list[RefGraph]:
         return [graph for graph in (self.base, self.head) if graph]
 
+    @property
+    def stays(self) -> bool:
+        """Whether both sides have it, under one name and in one folder."""
+        places = [(graph.project.name, graph.project.root.root) for graph in self.sides]
+        return len(places) == 2 and places[0] == places[1]
+
 
 def select(bases: Sequence[RefGraph], heads: Sequence[RefGraph]) -> dict[RefGraph, Selection]:
     """Outside a graph's selection, the two sides have the same definitions and break the same rules."""
@@ -50,7 +57,7 @@ class _Spread:
     def run(self) -> None:
         for pair in self._pairs:
             edited = edited_handles(pair.base, pair.head) if pair.base and pair.head else None
-            if edited is None or self._shares_its_name(pair):
+            if edited is None or self._changes_ids(pair):
                 pair.is_whole = True
                 edited = {node.handle for graph in pair.sides for node in graph.resources.all()}
             self._add(pair, edited)
@@ -61,14 +68,11 @@ class _Spread:
                 self._add(pair, [node.handle for cycle in cycles(pair.head, starts) for node in cycle])
         self._follow()
 
-    def _shares_its_name(self, pair: _Pair) -> bool:
-        """Whether a namesake of the project comes or goes, which changes the ids of its definitions."""
+    def _changes_ids(self, pair: _Pair) -> bool:
+        """Whether the project or a namesake comes, goes or moves, which can change its definitions' ids."""
         name = pair.sides[0].project.name
-        others = (one for one in self._pairs if any(graph.project.name == name for graph in one.sides))
-        return any(
-            len({(g.project.name, g.project.root.root) for g in one.sides}) != 1 or not one.sides[1:]
-            for one in others
-        )
+        namesakes = (one for one in self._pairs if any(graph.project.name == name for graph in one.sides))
+        return not all(one.stays for one in namesakes)
 
     def _add(self, pair: _Pair, handles: Iterable[str]) -> None:
         new = set(handles) - pair.handles
@@ -80,16 +84,8 @@ class _Spread:
             self._compare(*self._waiting.popleft())
 
     def _compare(self, pair: _Pair, handle: str) -> None:
-        # A file is a model of another name once it becomes a version, or stops being one.
-        files = [
-            (n.package.name, n.path)
-            for graph in pair.sides
-            for n in graph.resources.named(handle)
-            if n.kind == "model"
-        ]
-        for graph in () if pair.is_whole else pair.sides:
-            listings = graph.resources.listings
-            self._add(pair, (node.handle for name, path in files for node in listings[name].in_files([path])))
+        if not pair.is_whole:
+            self._add(pair, _in_same_files(pair, handle))
         before, after = (graph.named(handle) if graph else [] for graph in (pair.base, pair.head))
         has_new_face = list(map(_face, before)) != list(map(_face, after))
         has_new_keys = [node.keys for node in before] != [node.keys for node in after]
@@ -117,6 +113,15 @@ class _Spread:
                 self._add(other, other.head.search.described_with(node.handle))
             if has_new_face and other is pair:
                 self._add(other, (rival.handle for rival in other.head.rivals(node)))
+
+
+def _in_same_files(pair: _Pair, handle: str) -> Iterator[str]:
+    """A file is a model of another name once it becomes a version, or stops being one."""
+    models = [node for graph in pair.sides for node in graph.resources.named(handle) if node.kind == "model"]
+    for graph, model in product(pair.sides, models):
+        yield from (
+            node.handle for node in graph.resources.listings[model.package.name].in_files([model.path])
+        )
 
 
 def _face(node: DbtNode) -> object:

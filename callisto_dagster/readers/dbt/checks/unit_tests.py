@@ -9,10 +9,10 @@ from functools import cached_property
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
-from callisto_dagster.readers.dbt.project.listing import unit_test_handles
 from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import Package
+from callisto_dagster.readers.dbt.resources.listing import unit_test_handles
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.dbt.validation.rules import Violation, violation_in
 from callisto_dagster.readers.part import grouped, skim

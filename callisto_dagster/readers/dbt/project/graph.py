@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.dbt.project.links import may_build, production_name
-from callisto_dagster.readers.dbt.project.naming import last_word
 from callisto_dagster.readers.dbt.project.node import DbtNode, handle_of
 from callisto_dagster.readers.dbt.project.project import DbtProject
-from callisto_dagster.readers.dbt.project.resources import Resources
-from callisto_dagster.readers.dbt.project.search import NodeSearch
+from callisto_dagster.readers.dbt.resources.links import may_build, production_name
+from callisto_dagster.readers.dbt.resources.naming import last_word
+from callisto_dagster.readers.dbt.resources.resources import Resources
+from callisto_dagster.readers.dbt.search.candidates import NodeSearch
 from callisto_dagster.readers.sandbox.messages import Name, fits, ref_key
 
 
@@ -218,7 +218,7 @@ class RefGraph:
                 node.relation = self._builder(node) or node.own_name
             else:
                 node.relation = production_name(self.resources, node, node.own_name)
-                self._by_table[_table_of(node.relation)].append(node)
+                self._by_table[table_of(node.relation)].append(node)
         return node
 
     def _find_builder(self, source: DbtNode) -> Name | None:
@@ -272,10 +272,10 @@ def is_called(name: Name | None, table: str, schema: str) -> bool:
     """`schema` is the last word of one, or empty for any. Both are in lower case."""
     return (
         name is not None
-        and _table_of(name) == table
+        and table_of(name) == table
         and (not schema or last_word(name.schema) in ("", schema))
     )
 
 
-def _table_of(name: Name) -> str:
+def table_of(name: Name) -> str:
     return str(name.identifier).lower().strip('"`')

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree, changed_paths
-from callisto_dagster.readers.dbt.project.file_index import FileIndex
-from callisto_dagster.readers.dbt.project.outline import YAML_KEYS
+from callisto_dagster.readers.dbt.search.file_index import FileIndex
+from callisto_dagster.readers.dbt.search.outline import YAML_KEYS
 from callisto_dagster.readers.dbt.templates.blocks import macros_in
 from callisto_dagster.readers.part import WORD, UnreadableError, grouped, read_text, skim
 from callisto_dagster.readers.patterns import matcher

@@ -8,10 +8,10 @@ from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.changes.selection import Selection
 from callisto_dagster.readers.dbt.project.dependencies import wanted_in
 from callisto_dagster.readers.dbt.project.graph import RefGraph
-from callisto_dagster.readers.dbt.project.mentions import is_reached, is_used
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.releases import is_wanted
+from callisto_dagster.readers.dbt.search.mentions import is_reached, is_used
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE

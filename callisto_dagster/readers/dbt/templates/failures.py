@@ -8,9 +8,9 @@ from sqlglot import exp
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
-from callisto_dagster.readers.dbt.project.mentions import is_used
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.search.mentions import is_used
 from callisto_dagster.readers.dbt.templates.queries import needs_real_values
 from callisto_dagster.readers.sandbox.messages import OPAQUE_PREFIX, Failure, RenderResult
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE

@@ -18,10 +18,10 @@ from callisto_dagster.model.code import (
 from callisto_dagster.model.fetched import PLACEHOLDER
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.changes.selection import Selection
-from callisto_dagster.readers.dbt.project.configure import PYTHON_MODEL
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.sides import SideValues
+from callisto_dagster.readers.dbt.resources.configure import PYTHON_MODEL
 from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
 from callisto_dagster.readers.dbt.templates.failures import failure_in
 from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks

@@ -5,7 +5,7 @@ import re
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
-from callisto_dagster.readers.dbt.project.resources import Resources
+from callisto_dagster.readers.dbt.resources.resources import Resources
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE, Name
 
 _BARE = re.compile(r"[^\W\d][\w$]*")

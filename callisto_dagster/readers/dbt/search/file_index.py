@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dbt.project.outline import terms_of
+from callisto_dagster.readers.dbt.search.outline import terms_of
 from callisto_dagster.readers.part import skim
 
 # A posting is a number: three bytes of a term's hash, then one for the file's place in its shard.

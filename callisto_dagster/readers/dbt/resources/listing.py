@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from callisto_dagster.readers.dbt.project.naming import last_word
 from callisto_dagster.readers.dbt.project.node import DbtNode, handle_of
-from callisto_dagster.readers.dbt.project.outline import IS_TEMPLATED
 from callisto_dagster.readers.dbt.project.package import InnerPath, Package
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.resources.source_listing import SourceListing
 from callisto_dagster.readers.dbt.settings.names import TABLE_SECTIONS
 from callisto_dagster.readers.dbt.templates.blocks import blocks
 from callisto_dagster.readers.dbt.templates.usage import keys_in
@@ -40,31 +39,19 @@ class _Version(NamedTuple):
     properties: Entry
 
 
-class _SourceTable(NamedTuple):
-    source: Entry
-    table: Entry
-    source_name: str
-    name: str
-    identifier: str  # in lower case
-    schema: str  # its last word, in lower case
-
-
 class Listing:
     def __init__(self, project: DbtProject, package: Package, place: int) -> None:
         """`place` is that of the package among the project's."""
-        self._project, self.package, self._place = project, package, place
+        self.package, self._place = package, place
         self.described = cache(self._described)
+        self.sources = SourceListing(project, package, (place, _KINDS.index("source")))
         self._node = cache(self._make_node)
-        self._source = cache(self._make_source)
         self._aliases = cache(self._aliases_in)
-        self._tables = cache(self._tables_in)
-        self._table_places = cache(self._places_in)
 
     def named(self, handle: str) -> list[DbtNode]:
-        if not handle.startswith("source:"):
-            return [node for node in self.called(handle.lower()) if node.name == handle]
-        paths = self._source_files(handle.removeprefix("source:"))
-        return [self._source(path, at) for path in paths for at in self._table_places(path).get(handle, ())]
+        if handle.startswith("source:"):
+            return self.sources.named(handle)
+        return [node for node in self.called(handle.lower()) if node.name == handle]
 
     def called(self, name: str) -> list[DbtNode]:
         """The nodes other than sources that have this name in lower case."""
@@ -102,24 +89,6 @@ class Listing:
             for name in {*self._by_name, *self._snapshots_by_name}
             if fits(name)
             for node in self.called(name)
-        ]
-
-    def sources_of(self, identifier: str, schema: str) -> list[DbtNode]:
-        """The sources for a table of this name whose schema ends with this word, which may be empty."""
-        return [
-            self._source(path, at)
-            for path in self._source_files(f"{schema} {identifier}")
-            for at in self._table_places(path).get(identifier, ())
-            if not schema or f"_{self._tables(path)[at].schema}".endswith(f"_{schema}")
-        ]
-
-    def sources(self, fits: Callable[[str], bool]) -> list[DbtNode]:
-        """The sources for the tables whose name in lower case fits."""
-        return [
-            self._source(path, at)
-            for path in self.package.to_search(self.package.yaml_files.holding("sources:"))
-            for at, table in enumerate(self._tables(path))
-            if fits(table.identifier)
         ]
 
     @property
@@ -226,44 +195,6 @@ class Listing:
                 fqn = [self.package.name, *inner.parts[:-1], name]
                 yield DbtNode("snapshot", self.package, name, path, fqn, line=line, text=text)
 
-    def _source_files(self, names: str) -> list[str]:
-        index = self.package.yaml_files
-        likely = self.package.with_words(names) | index.holding(IS_TEMPLATED)
-        return self.package.to_search(likely & index.holding("sources:"))
-
-    def _places_in(self, path: str) -> dict[str, list[int]]:
-        """Where each of a file's tables is, by its handle and by its identifier."""
-        return grouped(
-            (key, at)
-            for at, table in enumerate(self._tables(path))
-            for key in (source_key(table.source_name, table.name), table.identifier)
-        )
-
-    def _tables_in(self, path: str) -> list[_SourceTable]:
-        def evaluated(value: object) -> object:
-            return self._project.evaluate(value, self.package.name)
-
-        found = []
-        for source in entries(self.package.content(path).get("sources")):
-            source_name = str(evaluated(source["name"]))
-            schema = last_word(str(evaluated(source.get("schema") or source.get("dataset")) or source_name))
-            for table in entries(source.get("tables")):
-                name = str(evaluated(table["name"]))
-                identifier = str(evaluated(table.get("identifier")) or name).lower().strip('"`')
-                found.append(_SourceTable(source, table, source_name, name, identifier, schema))
-        return found
-
-    def _make_source(self, path: str, at: int) -> DbtNode:
-        source, table, source_name, name, *_ = self._tables(path)[at]
-        package = self.package
-        fqn = [package.name, *package.property_files[path].parts[:-1], source_name, name]
-        rank = (self._place, _KINDS.index("source"), package.places[path], at)
-        node = DbtNode("source", package, name, path, fqn, line=table.line, rank=rank, source=source)
-        node.properties_path, node.properties = path, Entry(table)
-        for key in ("config", "meta"):
-            node.properties[key] = entry(source.get(key)) | entry(table.get(key))
-        return node
-
     def _described(self, path: str) -> list[Described]:
         content = self.package.content(path)
         found = [
@@ -271,7 +202,7 @@ class Listing:
             for section in TABLE_SECTIONS
             for one in entries(content.get(section))
         ]
-        for source, table, source_name, name, *_ in self._tables(path):
+        for source, table, source_name, name, *_ in self.sources.tables(path):
             shared = {key: value for key, value in source.items() if key != "tables"}
             found.append(Described(repr((shared, table)), (source_key(source_name, name),)))
         return found + [

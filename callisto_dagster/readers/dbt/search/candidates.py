@@ -6,14 +6,15 @@ Each search gives all the nodes that it should, and some more. The caller config
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property, lru_cache
+from itertools import chain
 
 from callisto_dagster.model.spelling import last_part
-from callisto_dagster.readers.dbt.project.file_index import TermPatterns
-from callisto_dagster.readers.dbt.project.listing import Described, Listing
-from callisto_dagster.readers.dbt.project.naming import last_word
 from callisto_dagster.readers.dbt.project.node import DbtNode, folder_config
-from callisto_dagster.readers.dbt.project.outline import CALLS_ANYTHING, READS_WILDCARD, references_in
-from callisto_dagster.readers.dbt.project.resources import Resources
+from callisto_dagster.readers.dbt.resources.listing import Described, Listing
+from callisto_dagster.readers.dbt.resources.naming import last_word
+from callisto_dagster.readers.dbt.resources.resources import Resources
+from callisto_dagster.readers.dbt.search.file_index import TermPatterns
+from callisto_dagster.readers.dbt.search.outline import CALLS_ANYTHING, references_in
 from callisto_dagster.readers.dbt.templates.symbols import HANDED_ON
 from callisto_dagster.readers.dbt.templates.usage import COMPUTED_MACRO, COMPUTED_VARIABLE
 from callisto_dagster.readers.part import grouped
@@ -37,14 +38,10 @@ class NodeSearch:
         kinds = ("source", f"source {first}") if kind == "source" else ("mesh" if is_foreign else "ref",)
         found = [node for one in self._listings for node in one.snapshots]
         for kind in kinds:
-            found += (
-                node for word in self._macro_references.matching(kind, name) for node in self.callers(word)
-            )
-            found += (
-                node
-                for one in self._listings
-                for node in one.in_files(one.package.templates.matching(kind, name))
-            )
+            for macro in self._macro_references.matching(kind, name):
+                found += self.callers(macro)
+            for one in self._listings:
+                found += one.in_files(one.package.templates.matching(kind, name))
         return found
 
     def described_with(self, handle: str) -> list[str]:
@@ -65,20 +62,13 @@ class NodeSearch:
         """The nodes that the project may give a table of this name. An empty schema stands for any."""
         found = list(self._unpredictable.get(identifier, ()))
         for one in self._listings:
-            package = one.package
-            paths, named = package.templates.matching("alias", identifier), one.called(identifier)
+            paths, named = one.package.templates.matching("alias", identifier), one.called(identifier)
             # The root project may override the schema that a package's model sets.
-            if (
-                (paths or named)
-                and package is self._project.root
-                and (fitting := self._in_schema(schema)) is not None
-            ):
-                paths, named = (
-                    paths & fitting,
-                    [node for node in named if node.kind != "model" or node.path in fitting],
-                )
-            found += (*named, *one.in_files(paths))
-            found += one.aliased_in_yaml(identifier)
+            is_decided_inline = (paths or named) and one.package is self._project.root
+            if is_decided_inline and (fitting := self._in_schema(schema)) is not None:
+                paths &= fitting
+                named = [node for node in named if node.kind != "model" or node.path in fitting]
+            found += (*named, *one.in_files(paths), *one.aliased_in_yaml(identifier))
         return [node for node in found if node.kind not in ("source", "test")]
 
     def in_catalog_as(self, identifier: str) -> list[DbtNode]:
@@ -88,18 +78,16 @@ class NodeSearch:
         return [*named, *(node for one in self._listings for node in one.in_files(paths.get(identifier, ())))]
 
     def _sources(self, identifier: str, schema: str) -> list[DbtNode]:
-        return [node for one in self._listings for node in one.sources_of(identifier, schema)]
+        return [node for one in self._listings for node in one.sources.of_table(identifier, schema)]
 
     def tables(self, fits: Callable[[str], bool]) -> list[DbtNode]:
         """The nodes whose table's own name, in lower case, may fit."""
         found = [node for name, nodes in self._unpredictable.items() if fits(name) for node in nodes]
-        found += (
-            node for known in self._known for name in filter(fits, known) for node in self.in_catalog_as(name)
-        )
-        found += self.using(frozenset({"alias"}), through_macros=False)
-        return found + [
-            node for one in self._listings for node in (*one.with_names(fits), *one.sources(fits))
-        ]
+        for name in filter(fits, chain(*self._known)):
+            found += self.in_catalog_as(name)
+        for one in self._listings:
+            found += (*one.with_names(fits), *one.sources.fitting(fits))
+        return found + self.using(frozenset({"alias"}), through_macros=False)
 
     def with_unique_id(self, unique_id: str) -> list[DbtNode]:
         kind, _, name = [*unique_id.split(".", 2), "", ""][:3]
@@ -111,19 +99,15 @@ class NodeSearch:
     def mentioning(self, word: str, schema: str) -> list[DbtNode]:
         """The nodes that may write out a table's name in place of a `ref`."""
         is_bare = schema in ("", last_word(self._project.target.values["schema"]))
-        terms = [word] if is_bare else [f"{schema}.{word}", f".{word}"]
-        found = [
-            node for one in self._listings for node in one.in_files(one.package.templates.holding_any(terms))
-        ]
+        found = self.holding([word] if is_bare else [f"{schema}.{word}", f".{word}"])
         if macros := self._project.symbols.naming(word, schema):
             found += self.using(frozenset(macros))
         return found
 
-    def wildcard_readers(self) -> list[DbtNode]:
+    def holding(self, terms: Collection[str]) -> list[DbtNode]:
+        """The nodes whose own file has any of these terms."""
         return [
-            node
-            for one in self._listings
-            for node in one.in_files(one.package.templates.holding(READS_WILDCARD))
+            node for one in self._listings for node in one.in_files(one.package.templates.holding_any(terms))
         ]
 
     def _using(self, written: frozenset[str], *, through_macros: bool = True) -> list[DbtNode]:
@@ -137,9 +121,8 @@ class NodeSearch:
             is_computed = through_macros and (COMPUTED_MACRO.search(text) or COMPUTED_VARIABLE.search(text))
             return any(map(text.lower().__contains__, words)) or bool(is_computed and words)
 
-        found = self._in_folders(holds)
+        found = [*self._in_folders(holds), *self.holding(terms)]
         for one in self._listings:
-            found += one.in_files(one.package.templates.holding_any(terms))
             described = _described(one, one.package.yaml_files.holding_any(terms))
             handles = {handle for text, handles in described if holds(text) for handle in handles}
             found += (node for handle in handles for node in self._resources.named(handle))
@@ -172,10 +155,7 @@ class NodeSearch:
 
     def _find_callers(self, macro: str) -> list[DbtNode]:
         """The nodes whose own template may reach the macro."""
-        words = [*self._project.symbols.leading_to([macro]), CALLS_ANYTHING]
-        return [
-            node for one in self._listings for node in one.in_files(one.package.templates.holding_any(words))
-        ]
+        return self.holding([*self._project.symbols.leading_to([macro]), CALLS_ANYTHING])
 
     def _find_in_schema(self, schema: str) -> set[str] | None:
         """The root's files whose `schema` setting may give this schema. None if any may."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
-from callisto_dagster.readers.dbt.project.naming import NAMING_MACROS
-from callisto_dagster.readers.dbt.project.outline import CALLS_ANYTHING
 from callisto_dagster.readers.dbt.project.package import Package
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
+from callisto_dagster.readers.dbt.resources.naming import NAMING_MACROS
+from callisto_dagster.readers.dbt.search.outline import CALLS_ANYTHING
 from callisto_dagster.readers.dbt.templates.symbols import is_builtin, words_in_jinja
 from callisto_dagster.readers.part import WORD, skim
 

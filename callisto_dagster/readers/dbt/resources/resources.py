@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-from callisto_dagster.readers.dbt.project.configure import configure, configure_source
-from callisto_dagster.readers.dbt.project.listing import Listing
-from callisto_dagster.readers.dbt.project.naming import Naming
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.resources.configure import configure, configure_source
+from callisto_dagster.readers.dbt.resources.listing import Listing
+from callisto_dagster.readers.dbt.resources.naming import Naming
 from callisto_dagster.readers.sandbox.messages import Failure, Name
 
 
@@ -33,7 +33,7 @@ class Resources:
         """They may not be configured yet."""
         found = [node for one in self.listings.values() for node in one.with_names(lambda _: True)]
         return found + [
-            node for one in self.listings.values() if sources for node in one.sources(lambda _: True)
+            node for one in self.listings.values() if sources for node in one.sources.fitting(lambda _: True)
         ]
 
     def configured(self, nodes: Iterable[DbtNode]) -> list[DbtNode]:

@@ -1,0 +1,1 @@
+"""Lists, configures and names the nodes of a dbt project, each on demand."""

@@ -1,0 +1,1 @@
+"""Finds the files and nodes of a dbt project that may name something, without rendering any."""
