@@ -18,7 +18,7 @@ const pullName = ({ repository, number }) => `${repository}#${number}`;
 const verdict = (review) => badge(review.verdict, TONES[review.verdict]);
 
 export function noReports() {
-  const advice = "Add a repository under `[[repositories]]` in callisto.toml and run `callisto ui`, whose sensor reviews each pull request. `callisto impact --pr OWNER/REPO#N` reviews one now.";
+  const advice = "Add a repository under `[[repositories]]` in callisto.toml and run `callisto ui`, whose sensor reviews each pull request. `callisto impact --pr OWNER/REPO#N --post` comments on one now, and stores its report.";
   return empty("No reports yet", advice, "chat");
 }
 
