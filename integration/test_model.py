@@ -1,6 +1,6 @@
 """`ask` with a real model: SmolLM2-135M-Instruct, behind llama.cpp's server on loopback.
 
-It is far too small to be of use. That makes it a good test: it speaks the protocol, and it makes things up.
+It is far too small to be of use. That makes it a good test: it speaks the protocol, and gets things wrong.
 """
 
 import dataclasses
@@ -56,14 +56,14 @@ class Asked:
 
 @pytest.fixture
 def asked(llama, sample):
-    def converse(question, *, blindfolded=False):
+    def converse(question, *, told=None):
         sent, said = [], []
 
         def record(path, _headers, body):
-            """Passes each request on. A blindfolded model is not shown what its tool answered."""
+            """Passes each request on. With `told`, the model gets that in place of its tool's answer."""
             for message in body["messages"]:
-                if blindfolded and message["role"] == "tool":
-                    message["content"] = "Done."
+                if told and message["role"] == "tool":
+                    message["content"] = told
             response = requests.post(llama + path, json=body, timeout=PATIENCE_SECONDS)
             sent.append(body)
             said.extend(choice["message"] for choice in response.json().get("choices", ()))
@@ -91,11 +91,9 @@ def test_it_calls_a_tool_and_its_summary_stands_above_the_tools_answer(asked):
     assert "`stg_orders.coupon` is dropped" in opening.words[0] and rest == got.plain.blocks[1:]
 
 
-def test_a_summary_that_it_makes_up_is_left_out(asked):
-    got = asked("who owns revenue_daily?", blindfolded=True)
-    invented = got.said[-1]["content"]
-    print("It said:", invented)
-    assert invented and "analytics" not in invented
+def test_a_summary_that_the_tools_answer_does_not_bear_out_is_left_out(asked):
+    got = asked("who owns revenue_daily?", told="**The owner of `revenue_daily`: procurement.**")
+    assert "procurement" in got.said[-1]["content"] and "procurement" not in got.reply.text
     assert got.reply.model == "smollm2" and got.reply.blocks[1:] == got.plain.blocks[1:]
 
 

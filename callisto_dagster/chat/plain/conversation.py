@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.asides import without_asides
 from callisto_dagster.chat.plain.names.lexicon import Subject, lexicon_of
-from callisto_dagster.chat.plain.readers.clause import Clause, Memory, Undecided
+from callisto_dagster.chat.plain.readers.clause import AskClause, Memory, Undecided
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, resolve
 from callisto_dagster.chat.plain.reading import Reading, read
 from callisto_dagster.chat.plain.text.grammar import GRAMMAR
@@ -38,7 +38,7 @@ class Understood:
     """The requests to answer. With none, `undecided` says why, unless the message was only a courtesy."""
 
     memory: Memory
-    requests: Sequence[Request] = ()
+    requests: Sequence[AskRequest] = ()
     undecided: Undecided | None = None
     # Sentences that say which names were assumed, and which remarks were left aside.
     notes: Sequence[str] = ()
@@ -58,7 +58,7 @@ def _turn(message: str, memory: Memory, context: QueryContext) -> Understood:
         return Understood(Memory(), undecided=Undecided(said))
     try:
         if tool := typed_call(message):
-            request = Request([tool], subjects=_subjects_of(tool, context))
+            request = AskRequest([tool], subjects=_subjects_of(tool, context))
             return Understood(
                 Memory(request=request, subjects=request.subjects, listed=request.listed), [request]
             )
@@ -126,7 +126,7 @@ def _understood(reading: Reading, memory: Memory) -> Understood:
     )
 
 
-def _after_refusal(clause: Clause, memory: Memory) -> Memory:
+def _after_refusal(clause: AskClause, memory: Memory) -> Memory:
     """A question that was refused still changes the topic, so that "it" never means what came before it."""
     if clause.memory is not memory:
         return replace(memory, choices=())
@@ -134,15 +134,15 @@ def _after_refusal(clause: Clause, memory: Memory) -> Memory:
     is_noise = all(term.means(S.UNKNOWN, *GRAMMAR) for term in clause.terms)
     if not names and (is_noise or clause.has(*REFERENCES, S.THOSE)):
         return replace(memory, choices=())
-    subjects = resolve(Clause(clause.terms, memory, clause.context), names) if names else []
+    subjects = resolve(AskClause(clause.terms, memory, clause.context), names) if names else []
     return Memory(clause.terms, memory, subjects=subjects)
 
 
-def _not_understood(clause: Clause) -> Undecided:
+def _not_understood(clause: AskClause) -> Undecided:
     # A name that the catalog lacks gets the catalog's own answer, with the nearest names.
     for term in clause.terms:
         if term.mention and not (term.mention.subjects or term.mention.columns or term.mention.partly):
-            probe = Clause(clause.terms, clause.memory, clause.context)
+            probe = AskClause(clause.terms, clause.memory, clause.context)
             resolve(probe, [term])
             if probe.problem:
                 return probe.problem

@@ -18,7 +18,7 @@ from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
 
 # A term in a fragment takes the place of the last question's terms of the same slot.
-_SLOTS = (
+_SLOTS: tuple[tuple[S, ...], ...] = (
     (*REFERENCES, S.THOSE),
     (S.KIND,),
     NOUNS,

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.fragments import amended, is_fragment, is_marked
 from callisto_dagster.chat.plain.names.lexicon import lexicon_of
 from callisto_dagster.chat.plain.readers import changes, health, jobs, lists, lookups, owners, pulls, routes
-from callisto_dagster.chat.plain.readers.clause import Clause, Memory, Undecided
+from callisto_dagster.chat.plain.readers.clause import AskClause, Memory, Undecided
 from callisto_dagster.chat.plain.text.senses import Sense
 from callisto_dagster.chat.plain.text.term import Term
 from callisto_dagster.chat.plain.text.terms import Wording, wordings
@@ -16,7 +16,7 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.services.questions.context import QueryContext
 
 # Where two can use all the terms, the earlier wins.
-_READERS: tuple[Callable[[Clause], Request | None], ...] = (
+_READERS: tuple[Callable[[AskClause], AskRequest | None], ...] = (
     changes.read_working_tree,
     changes.read_what_if,
     changes.read_knock_on,
@@ -44,8 +44,8 @@ _READERS: tuple[Callable[[Clause], Request | None], ...] = (
 class Reading:
     """What one reader made of the terms. With no request, none had a use for them."""
 
-    clause: Clause
-    request: Request | None
+    clause: AskClause
+    request: AskRequest | None
 
     @property
     def is_complete(self) -> bool:
@@ -99,7 +99,7 @@ def _read(terms: Sequence[Term], memory: Memory, context: QueryContext) -> Readi
 
 
 def _best(terms: Sequence[Term], memory: Memory, context: QueryContext) -> Reading:
-    nearest = Reading(Clause(terms, memory, context), None)
+    nearest = Reading(AskClause(terms, memory, context), None)
     for reading in _attempts(terms, memory, context):
         if reading.is_complete:
             return reading
@@ -110,10 +110,10 @@ def _best(terms: Sequence[Term], memory: Memory, context: QueryContext) -> Readi
 
 def _attempts(terms: Sequence[Term], memory: Memory, context: QueryContext) -> Iterator[Reading]:
     for reader in _READERS if terms else ():
-        clause = Clause(terms, memory, context)
+        clause = AskClause(terms, memory, context)
         try:
             request = reader(clause)
         except InputError as error:
-            request, clause.problem = Request(), Undecided(sentence(error))
+            request, clause.problem = AskRequest(), Undecided(sentence(error))
         if request is not None:
             yield Reading(clause, request)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from callisto_dagster.chat import wording
-from callisto_dagster.chat.plain.answers.results import Result, described
+from callisto_dagster.chat.plain.answers.results import ListItem, described
 from callisto_dagster.chat.plain.answers.selection import (
+    ListSelection,
     Selected,
-    Selection,
     entry_of,
     nouns,
     results_condition,
@@ -38,11 +38,11 @@ _MOST_FRESHNESSES = 25
 
 
 @dataclass(frozen=True)
-class Request:
+class AskRequest:
     """Either `tools`, whose own answers are shown, or a `selection`, which is shown as one table."""
 
     tools: Sequence[Tool] = ()
-    selection: Selection | None = None
+    selection: ListSelection | None = None
     # What is asked about each one of the selection.
     each: Each | None = None
     # It is only asked whether this one is in the selection.
@@ -54,12 +54,12 @@ class Request:
     subjects: Sequence[Subject] = ()
 
     @property
-    def listed(self) -> Selection | None:
+    def listed(self) -> ListSelection | None:
         """What "those" means afterwards."""
         if self.selection:
             return None if self.whether else self.selection
         listing = [tool for tool in self.tools if described(tool)]
-        return Selection([results_condition(listing)]) if listing else None
+        return ListSelection([results_condition(listing)]) if listing else None
 
     def words(self, context: QueryContext) -> str:
         if not self.selection:
@@ -70,7 +70,7 @@ class Request:
         return f"{asked} {self.selection.words}"
 
 
-def answer(request: Request, context: QueryContext) -> Reply:
+def answer(request: AskRequest, context: QueryContext) -> Reply:
     if not request.selection:
         calls = [run(tool, context) for tool in dict.fromkeys(request.tools)]
         verdict = [lead(request.verdict(calls))] if request.verdict else []
@@ -123,7 +123,7 @@ def _owner_call(named: Dataset | Job, context: QueryContext) -> Call:
     return Call(FindOwner(context.spell(named), isinstance(named, Job)), found, [])
 
 
-def _whether(subject: Subject, selection: Selection, selected: Selected, context: QueryContext) -> str:
+def _whether(subject: Subject, selection: ListSelection, selected: Selected, context: QueryContext) -> str:
     name, criteria = code(name_of(subject, context)), selection.criteria
     if selected.uncertain:
         return f"It is not known whether {name} is {criteria}."
@@ -139,7 +139,7 @@ def _whether(subject: Subject, selection: Selection, selected: Selected, context
     return f"No: as far as is known, {name} is {replace(only, negated=not only.negated).wording}."
 
 
-def _headline(each: Each | None, results: Sequence[Result], context: QueryContext) -> str:
+def _headline(each: Each | None, results: Sequence[ListItem], context: QueryContext) -> str:
     if not results:
         return "Nothing that is known fits."
     entries = [entry_of(one.subject, lexicon_of(context)) for one in results]
@@ -163,7 +163,7 @@ def _counted(kinds: Sequence[str]) -> str:
     return plural(len(kinds), "result" if {"job", "column"} & set(kinds) else "dataset")
 
 
-def _table(results: Sequence[Result], context: QueryContext) -> Iterator[Block]:
+def _table(results: Sequence[ListItem], context: QueryContext) -> Iterator[Block]:
     headings = list(dict.fromkeys(heading for one in results for heading in one.facts))
     rows = []
     for one in results:
@@ -173,7 +173,7 @@ def _table(results: Sequence[Result], context: QueryContext) -> Iterator[Block]:
     return grid(["Name", "Kind", "Owner", *headings], rows)
 
 
-def _left_out(selection: Selection, selected: Selected, context: QueryContext) -> Iterator[str]:
+def _left_out(selection: ListSelection, selected: Selected, context: QueryContext) -> Iterator[str]:
     if selected.uncertain:
         names = listed([code(name_of(one, context)) for one in selected.uncertain], _MOST_NAMED)
         yield f"Left out, since it is not known whether they fit: {names}."

@@ -27,7 +27,7 @@ from callisto_dagster.services.questions.trace import trace_from
 
 
 @dataclass(frozen=True)
-class Result:
+class ListItem:
     subject: Subject
     # Cells for a table, by their heading.
     facts: Mapping[str, str] = field(default_factory=dict)
@@ -69,7 +69,7 @@ def described(tool: Tool) -> str | None:
     return None
 
 
-def results_of(call: Call, context: QueryContext) -> Iterable[Result]:
+def results_of(call: Call, context: QueryContext) -> Iterable[ListItem]:
     """In the order of the answer. One may come up several times, and then its first counts."""
     match answer := call.result:
         case Graph():
@@ -89,33 +89,34 @@ def results_of(call: Call, context: QueryContext) -> Iterable[Result]:
         case PullReport():
             if answer.report:
                 return _impacts(answer.report, edited=True)
-            return [Result(Subject(comparison.job)) for comparison in answer.comparisons]
+            return [ListItem(Subject(comparison.job)) for comparison in answer.comparisons]
         case jobs.CostChanges():
             return _regressions(answer)
         case owners.Owned():
-            return [Result(Subject(named)) for named in (*answer.datasets, *answer.jobs)]
+            owned: list[Dataset | Job] = [*answer.datasets, *answer.jobs]
+            return [ListItem(Subject(named)) for named in owned]
     raise InputError("that answer has no list to refer to")
 
 
-def _ends(edges: Sequence[Edge], *, upstream: bool) -> Iterator[Result]:
+def _ends(edges: Sequence[Edge], *, upstream: bool) -> Iterator[ListItem]:
     for edge in edges:
         facts = {"Hops": str(edge.depth), "Evidence": edge.evidence}
-        yield Result(Subject((edge.from_ if upstream else edge.to).dataset), facts)
+        yield ListItem(Subject((edge.from_ if upstream else edge.to).dataset), facts)
         if edge.job:
-            yield Result(Subject(edge.job), facts, shown=False)
+            yield ListItem(Subject(edge.job), facts, shown=False)
 
 
-def _traced(graph: Graph, *, upstream: bool) -> Iterator[Result]:
+def _traced(graph: Graph, *, upstream: bool) -> Iterator[ListItem]:
     root = Subject(graph.roots[0].dataset)
     yield from (one for one in _ends(graph.edges, upstream=upstream) if one.subject != root)
     for edge in graph.unfollowed:
-        yield Result(Subject((edge.from_ if upstream else edge.to).dataset), certain=False)
+        yield ListItem(Subject((edge.from_ if upstream else edge.to).dataset), certain=False)
 
 
-def _tagged(answer: Tagged, context: QueryContext) -> Iterator[Result]:
+def _tagged(answer: Tagged, context: QueryContext) -> Iterator[ListItem]:
     for source in answer.sources:
         for subject in (Subject(source.dataset), Subject(source.dataset, source.column)):
-            yield Result(subject, {"How": "tagged"}, shown=not subject.column, exposure="copied")
+            yield ListItem(subject, {"How": "tagged"}, shown=not subject.column, exposure="copied")
     places: dict[Dataset, list[Reached]] = defaultdict(list)
     for place in answer.reached:
         places[place.node.dataset].append(place)
@@ -130,17 +131,17 @@ def _tagged(answer: Tagged, context: QueryContext) -> Iterator[Result]:
     for source in answer.sources:
         graph = trace_from(context.catalog, source, upstream=True, direct=True)
         for end in (edge.from_ for edge in (*graph.edges, *graph.unfollowed)):
-            yield Result(Subject(end.dataset), certain=False)
-            yield Result(Subject(end.dataset, end.column), shown=False, certain=False)
+            yield ListItem(Subject(end.dataset), certain=False)
+            yield ListItem(Subject(end.dataset, end.column), shown=False, certain=False)
 
 
-def _reached(subject: Subject, place: Reached) -> Result:
-    return Result(
+def _reached(subject: Subject, place: Reached) -> ListItem:
+    return ListItem(
         subject, {"How": exposure_in_words(place)}, possible=place.possible, exposure=place.exposure
     )
 
 
-def _unused(answer: Unused) -> Iterator[Result]:
+def _unused(answer: Unused) -> Iterator[ListItem]:
     for table in answer.tables:
         credits = table.cost.credits if table.cost else None
         facts = {
@@ -148,44 +149,45 @@ def _unused(answer: Unused) -> Iterator[Result]:
             "Certainty": table.certainty,
             "Credits": count(None) if credits is None else f"{credits:,.2f}",
         }
-        yield Result(Subject(table.dataset), facts)
-        yield from (Result(Subject(job), facts, shown=False) for job in table.jobs)
+        yield ListItem(Subject(table.dataset), facts)
+        yield from (ListItem(Subject(job), facts, shown=False) for job in table.jobs)
     for some in answer.columns:
         for column in some.columns:
-            yield Result(Subject(some.dataset, column), {"Certainty": some.certainty}, shown=False)
+            yield ListItem(Subject(some.dataset, column), {"Certainty": some.certainty}, shown=False)
 
 
-def _matches(answer: Matches) -> Iterator[Result]:
+def _matches(answer: Matches) -> Iterator[ListItem]:
     for match in answer.matches:
-        named = (Job if match.what == "job" else Dataset)(match.namespace, match.name)
+        key = match.namespace, match.name
+        named: Dataset | Job = Job(*key) if match.what == "job" else Dataset(*key)
         found_by = f"column {code(match.column)}" if match.column else match.matched
         if match.matched != "similar":
-            yield Result(Subject(named, match.column), {"Found by": match.matched})
-            yield Result(Subject(named), {"Found by": found_by}, shown=False)
+            yield ListItem(Subject(named, match.column), {"Found by": match.matched})
+            yield ListItem(Subject(named), {"Found by": found_by}, shown=False)
 
 
-def _suspects(answer: RootCause) -> Iterator[Result]:
+def _suspects(answer: RootCause) -> Iterator[ListItem]:
     for suspect in answer.suspects:
-        yield Result(Subject(suspect.dataset), {"What": suspect.summary})
+        yield ListItem(Subject(suspect.dataset), {"What": suspect.summary})
         if suspect.run:
-            yield Result(Subject(suspect.run.job), {"What": suspect.summary}, shown=False)
+            yield ListItem(Subject(suspect.run.job), {"What": suspect.summary}, shown=False)
 
 
-def _impacts(report: Report, *, edited: bool) -> Iterator[Result]:
+def _impacts(report: Report, *, edited: bool) -> Iterator[ListItem]:
     for impact in report.impacts:
         if impact.effect != "added" and (edited or not impact.edited):
             may_break = impact.effect == "fails" and impact.evidence == "inferred"
             effect = "May break" if may_break else impact.effect.capitalize()
-            yield Result(Subject(impact.dataset), {"Effect": effect, "Why": impact.reason})
+            yield ListItem(Subject(impact.dataset), {"Effect": effect, "Why": impact.reason})
     for item in report.unanalysed:
-        yield from (Result(Subject(dataset), certain=False) for dataset in item.downstream)
+        yield from (ListItem(Subject(dataset), certain=False) for dataset in item.downstream)
 
 
-def _regressions(answer: jobs.CostChanges) -> Iterator[Result]:
+def _regressions(answer: jobs.CostChanges) -> Iterator[ListItem]:
     for row in answer.regressions:
         facts = {
             "Change": f"{METRIC_LABELS[row.metric]}: {ratio_words(row.ratio)}",
             "Since": f"{row.started_at:%Y-%m-%d}",
             "Cause": cause_words(row),
         }
-        yield Result(Subject(Job(row.job_namespace, row.job_name)), facts, at=row.started_at)
+        yield ListItem(Subject(Job(row.job_namespace, row.job_name)), facts, at=row.started_at)

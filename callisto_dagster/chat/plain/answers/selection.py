@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from callisto_dagster.chat.plain.answers.results import Result, described, results_of
-from callisto_dagster.chat.plain.names.lexicon import Entry, Lexicon, Subject, lexicon_of
+from callisto_dagster.chat.plain.answers.results import ListItem, described, results_of
+from callisto_dagster.chat.plain.names.lexicon import CatalogEntry, Lexicon, Subject, lexicon_of
 from callisto_dagster.chat.plain.text.vocabulary import KINDS
 from callisto_dagster.chat.tools import Call, Tool, run
 from callisto_dagster.model.errors import InputError
@@ -24,9 +24,9 @@ class Condition:
     words: str
     tools: Sequence[Tool] = ()
     # Which of the tools' results count.
-    keep: Callable[[Result], bool] | None = None
+    keep: Callable[[ListItem], bool] | None = None
     among: Sequence[Subject] = ()
-    test: Callable[[Entry], bool] | None = None
+    test: Callable[[CatalogEntry], bool] | None = None
     negated: bool = False
     # If it removes nothing, it was likely meant in another way, and the question is refused.
     must_matter: bool = False
@@ -50,7 +50,7 @@ def nouns(kinds: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ListSelection:
     conditions: Sequence[Condition]
     # Keys of `KINDS`. With none, it lists what the first condition's own answer would.
     kinds: Sequence[str] = ()
@@ -68,7 +68,7 @@ class Selection:
 
 @dataclass
 class Selected:
-    results: list[Result] = field(default_factory=list)
+    results: list[ListItem] = field(default_factory=list)
     # These may or may not meet the conditions.
     uncertain: list[Subject] = field(default_factory=list)
     # How many meet them, and are of another kind than was asked for.
@@ -76,14 +76,14 @@ class Selected:
     calls: list[Call] = field(default_factory=list)
 
 
-def select(selection: Selection, context: QueryContext, only: Subject | None = None) -> Selected:
+def select(selection: ListSelection, context: QueryContext, only: Subject | None = None) -> Selected:
     """With `only`, nothing else is considered."""
     lexicon, selected = lexicon_of(context), Selected()
     ran = {tool: run(tool, context) for one in selection.conditions for tool in one.tools}
     selected.calls = list(ran.values())
     tests = [_Test(one, [ran[tool] for tool in one.tools], context) for one in selection.conditions]
     kinds = frozenset[str]().union(*(KINDS[kind] for kind in selection.kinds))
-    for result in [Result(only)] if only else _candidates(tests, kinds, lexicon):
+    for result in [ListItem(only)] if only else _candidates(tests, kinds, lexicon):
         if result.subject.of not in lexicon.entries:
             continue
         is_of_kind = entry_of(result.subject, lexicon).kind in kinds if kinds else result.shown
@@ -106,12 +106,12 @@ def select(selection: Selection, context: QueryContext, only: Subject | None = N
     return selected
 
 
-def entry_of(subject: Subject, lexicon: Lexicon) -> Entry:
+def entry_of(subject: Subject, lexicon: Lexicon) -> CatalogEntry:
     entry = lexicon.entries[subject.of]
     return replace(entry, kind="column") if subject.column else entry
 
 
-def _candidates(tests: Sequence["_Test"], kinds: frozenset[str], lexicon: Lexicon) -> list[Result]:
+def _candidates(tests: Sequence["_Test"], kinds: frozenset[str], lexicon: Lexicon) -> list[ListItem]:
     """The results of the first condition that has some to give, or else the whole catalog."""
     giving = [test for test in tests if test.condition.test is None and not test.condition.negated]
     if "column" in kinds:
@@ -121,13 +121,13 @@ def _candidates(tests: Sequence["_Test"], kinds: frozenset[str], lexicon: Lexico
             raise InputError("I cannot list columns for that", next_step=next_step)
     if not giving:
         return [
-            Result(Subject(named), shown=not (kinds or isinstance(named, Job))) for named in lexicon.entries
+            ListItem(Subject(named), shown=not (kinds or isinstance(named, Job))) for named in lexicon.entries
         ]
     found = list(giving[0].members.values())
     # A job and the table that it fills stand for each other, where an answer lists only one of them.
     if "job" in kinds and "job" not in giving[0].levels:
         jobs = (job for job, outputs in lexicon.outputs.items() if outputs and giving[0].holds(Subject(job)))
-        found += [Result(Subject(job), shown=False) for job in jobs]
+        found += [ListItem(Subject(job), shown=False) for job in jobs]
     if kinds and giving[0].levels == {"job"}:
         outputs = (
             one
@@ -135,7 +135,7 @@ def _candidates(tests: Sequence["_Test"], kinds: frozenset[str], lexicon: Lexico
             if Subject(job) in giving[0].members
             for one in lexicon.outputs[job]
         )
-        found += [Result(Subject(dataset), shown=False) for dataset in dict.fromkeys(outputs)]
+        found += [ListItem(Subject(dataset), shown=False) for dataset in dict.fromkeys(outputs)]
     return found
 
 
@@ -144,7 +144,7 @@ class _Test:
 
     def __init__(self, condition: Condition, calls: Sequence[Call], context: QueryContext) -> None:
         self.condition, self._lexicon = condition, lexicon_of(context)
-        self.members = {subject: Result(subject) for subject in condition.among}
+        self.members = {subject: ListItem(subject) for subject in condition.among}
         seen = set[Subject]()
         for result in (one for call in calls for one in results_of(call, context)):
             if result.subject not in seen and (
@@ -169,7 +169,7 @@ class _Test:
         self.has_refused |= is_in == self.condition.negated
         return is_in != self.condition.negated
 
-    def member(self, subject: Subject) -> Result | None:
+    def member(self, subject: Subject) -> ListItem | None:
         level = _level(subject)
         if level in self.levels or (level == "column" and self.lists_columns):
             return self.members.get(subject)

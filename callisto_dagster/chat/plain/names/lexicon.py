@@ -43,7 +43,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     """What lists say about a dataset or a job, and are filtered by."""
 
     kind: str
@@ -76,16 +76,16 @@ class Lexicon:
         self._context: dict[Dataset | Job, frozenset[str]] = {}
         self.outputs: dict[Job, list[Dataset]] = {}
         self.writers: dict[Dataset, list[Job]] = defaultdict(list)
-        self.entries: dict[Dataset | Job, Entry] = {}
+        self.entries: dict[Dataset | Job, CatalogEntry] = {}
         for row in catalog.datasets():
-            self.entries[row.dataset] = Entry(
+            self.entries[row.dataset] = CatalogEntry(
                 row.kind, row.owners, {row.platform, *row.name.lower().split(".")[-2:-1]}
             )
             for spelling in (row.dataset, *row.aliases):
                 self._add(row.dataset, spelling.name, f"{row.platform} {_kind_words(row.kind)}")
         for job in catalog.jobs(pl.col("kind").is_in(["job", "load"])):
             self.outputs[job.job] = job.outputs
-            self.entries[job.job] = Entry("job", job.owners, {job.integration or ""})
+            self.entries[job.job] = CatalogEntry("job", job.owners, {job.integration or ""})
             for dataset in job.outputs:
                 self.writers[dataset].append(job.job)
             context = f"{job.integration or ''} {_kind_words(job.kind)}"

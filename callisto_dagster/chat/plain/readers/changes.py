@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import Condition, results_condition
 from callisto_dagster.chat.plain.names.lexicon import Subject
-from callisto_dagster.chat.plain.readers.clause import Clause, Undecided
+from callisto_dagster.chat.plain.readers.clause import AskClause, Undecided
 from callisto_dagster.chat.plain.readers.filters import (
     take_earlier_list,
     take_exceptions,
@@ -33,7 +33,7 @@ _READ_ONLY = (
 )
 
 
-def read_what_if(clause: Clause) -> Request | None:
+def read_what_if(clause: AskClause) -> AskRequest | None:
     if not (found := _action(clause)):
         return None
     action, word = found
@@ -56,7 +56,7 @@ def read_what_if(clause: Clause) -> Request | None:
     return take_outcome(clause, tools, exceptions, subjects)
 
 
-def _action(clause: Clause) -> tuple[Action, Term] | None:
+def _action(clause: AskClause) -> tuple[Action, Term] | None:
     """The change, and the word that its subject stands next to."""
     change = next(reversed(clause.free(S.CHANGE)), None)
     if word := clause.first(S.RENAME):
@@ -70,7 +70,7 @@ def _action(clause: Clause) -> tuple[Action, Term] | None:
     return ("drop", word) if (word := clause.first(S.DROP)) else None
 
 
-def _take_action(clause: Clause, action: Action) -> str | None:
+def _take_action(clause: AskClause, action: Action) -> str | None:
     """Uses the words for the change, and gives the new name or type."""
     if action == "drop":
         clause.take(S.DROP)
@@ -82,7 +82,7 @@ def _take_action(clause: Clause, action: Action) -> str | None:
     return next((term.value.lower() for term in clause.take(S.NEW_TYPE)), None)
 
 
-def _is_supposed(clause: Clause, word: Term) -> bool:
+def _is_supposed(clause: AskClause, word: Term) -> bool:
     """False for an order, as in "please drop it", and for the past, as in "who dropped it?"."""
     if clause.has(S.IF, S.INTEND, S.BREAK, S.SAFE, S.TELL) or word.words.split()[0].endswith("ing"):
         return True
@@ -92,7 +92,7 @@ def _is_supposed(clause: Clause, word: Term) -> bool:
     return clause.has(S.MODAL) or (is_terse and not clause.is_yes_or_no)
 
 
-def _check_retype(clause: Clause, tool: WhatIf) -> None:
+def _check_retype(clause: AskClause, tool: WhatIf) -> None:
     if tool.action == "retype" and not tool.column:
         clause.cannot(f"Which column of {code(tool.name)} would change its type?")
     elif tool.action == "retype" and not tool.to:
@@ -102,8 +102,11 @@ def _check_retype(clause: Clause, tool: WhatIf) -> None:
 
 
 def take_outcome(
-    clause: Clause, tools: Sequence[Tool], exceptions: Sequence[Condition], subjects: Sequence[Subject] = ()
-) -> Request:
+    clause: AskClause,
+    tools: Sequence[Tool],
+    exceptions: Sequence[Condition],
+    subjects: Sequence[Subject] = (),
+) -> AskRequest:
     """The change's report, or the part of it that the rest of the question asks for."""
     if asks_for_effects := clause.has(S.BREAK, S.TELL, S.SAFE, S.CHANGE):
         clause.take(S.WHO, S.TEAM, S.WHY, S.HOW, S.CONTACT)
@@ -119,7 +122,7 @@ def take_outcome(
     return take_whether(clause, request) if asks_for_effects else request
 
 
-def read_knock_on(clause: Clause) -> Request | None:
+def read_knock_on(clause: AskClause) -> AskRequest | None:
     """Reads "what breaks if X fails?". It names no one change, so all that is downstream may be affected."""
     condition = clause.first(S.IF)
     if not condition or not (clause.has(S.BREAK, S.SAFE, S.TELL, S.WHO) or clause.opens_with(S.WHAT)):
@@ -135,7 +138,7 @@ def read_knock_on(clause: Clause) -> Request | None:
     return take_outcome(clause, traces, exceptions, subjects)
 
 
-def read_working_tree(clause: Clause) -> Request | None:
+def read_working_tree(clause: AskClause) -> AskRequest | None:
     if not clause.take(S.WORKING_TREE):
         return None
     return take_outcome(clause, [WorkingTree()], take_exceptions(clause))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from callisto_dagster.chat.plain.answers.request import Request
-from callisto_dagster.chat.plain.answers.selection import Selection
+from callisto_dagster.chat.plain.answers.request import AskRequest
+from callisto_dagster.chat.plain.answers.selection import ListSelection
 from callisto_dagster.chat.plain.names.lexicon import Subject, lexicon_of
 from callisto_dagster.chat.plain.text.grammar import GRAMMAR
 from callisto_dagster.chat.plain.text.senses import Sense as S
@@ -19,10 +19,10 @@ class Memory:
     # The last question, which a fragment such as "only dashboards" amends, and what came before it.
     terms: Sequence[Term] = ()
     before: "Memory | None" = None
-    request: Request | None = None
+    request: AskRequest | None = None
     # What "it" and "those" mean.
     subjects: Sequence[Subject] = ()
-    listed: Selection | None = None
+    listed: ListSelection | None = None
     choices: Sequence[Choice] = ()
 
     @property
@@ -41,7 +41,7 @@ class Undecided:
     choices: Sequence[Choice] = ()
 
 
-class Clause:
+class AskClause:
     def __init__(self, terms: Sequence[Term], memory: Memory, context: QueryContext) -> None:
         self.terms, self.memory, self.context = terms, memory, context
         self.lexicon = lexicon_of(context)

@@ -1,6 +1,6 @@
 """Which way a word such as "feeds" or "sources" points."""
 
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES
 from callisto_dagster.chat.plain.text.grammar import GRAMMAR, PREPOSITIONS, VERBS, is_participle
 from callisto_dagster.chat.plain.text.senses import Sense as S
@@ -12,7 +12,7 @@ _ADVERBS = (S.DIRECT, S.INDIRECT, S.HOPS, S.MOMENT, S.NOW)
 _BEFORE_OBJECT = (*PREPOSITIONS, *VERBS, *NOUNS, S.DIRECT, S.INDIRECT, S.BOTH, S.FILLER, S.NOW, S.HOPS)
 
 
-def _is_relation(clause: Clause, term: Term) -> bool:
+def _is_relation(clause: AskClause, term: Term) -> bool:
     """False for "can I use it?", "who built it?" and "when was it loaded?", which are not about lineage."""
     if term.means(S.UPDATE) and clause.has(S.WHEN):
         return False
@@ -22,11 +22,11 @@ def _is_relation(clause: Clause, term: Term) -> bool:
     return not (we and clause.before(we, S.MODAL))
 
 
-def object_of(clause: Clause, term: Term) -> Term | None:
+def object_of(clause: AskClause, term: Term) -> Term | None:
     return clause.after(term, *ENDS, past=_BEFORE_OBJECT)
 
 
-def left_is_downstream(clause: Clause, term: Term) -> bool:
+def left_is_downstream(clause: AskClause, term: Term) -> bool:
     """True for "A uses B" and "A is fed by B". False for "A feeds B" and "A is used by B"."""
     if not term.means(*VERBS):
         is_flipped = term.words.startswith("dependenc") and clause.after(term, S.ON)
@@ -44,14 +44,14 @@ def left_is_downstream(clause: Clause, term: Term) -> bool:
     return is_participle(term) and bool(after_be or by_something) and not clause.after(term, S.TO)
 
 
-def _fronted(clause: Clause, term: Term, *prepositions: S) -> bool:
+def _fronted(clause: AskClause, term: Term, *prepositions: S) -> bool:
     """As in "on what does it depend"."""
     return any(
         one.means(*prepositions) and clause.after(one, S.WHAT, S.WHERE) for one in clause.earlier(term)
     )
 
 
-def _is_inverted(clause: Clause, term: Term) -> bool:
+def _is_inverted(clause: AskClause, term: Term) -> bool:
     """As in "from where comes X": the name follows the verb, and is still its subject."""
     earlier = clause.earlier(term)
     if any(one.means(S.WE, *ENDS) for one in earlier):
@@ -59,7 +59,7 @@ def _is_inverted(clause: Clause, term: Term) -> bool:
     return any(one.means(S.WHERE, S.HOW) for one in earlier) or _fronted(clause, term, *PREPOSITIONS)
 
 
-def anchor(clause: Clause, term: Term) -> tuple[Term | None, bool] | None:
+def anchor(clause: AskClause, term: Term) -> tuple[Term | None, bool] | None:
     """The name that the term relates to, and whether what is asked for lies upstream of it.
 
     There is no name in a follow-up such as "and upstream?". None if it is not clear what the term relates to.

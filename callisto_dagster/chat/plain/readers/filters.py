@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from callisto_dagster.chat.plain.answers.request import Each, Request
-from callisto_dagster.chat.plain.answers.results import Result
+from callisto_dagster.chat.plain.answers.request import AskRequest, Each
+from callisto_dagster.chat.plain.answers.results import ListItem
 from callisto_dagster.chat.plain.answers.selection import (
     Condition,
-    Selection,
+    ListSelection,
     kind_condition,
     results_condition,
 )
 from callisto_dagster.chat.plain.names.lexicon import Subject, name_of
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.direction import NOUNS
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, group_at, resolve
 from callisto_dagster.chat.plain.readers.times import take_days
@@ -28,7 +28,7 @@ _AFTER_NEGATION = (*PREPOSITIONS, *REFERENCES, *_HELPERS, S.WHAT, S.THOSE, S.DIR
 _READABLE = ("copied", "transformed", "reversible")
 
 
-def take_negation(clause: Clause, term: Term, past: Sequence[S] = ()) -> bool:
+def take_negation(clause: AskClause, term: Term, past: Sequence[S] = ()) -> bool:
     """Uses the "not" or "except" that governs the term, if one does."""
     found = clause.before(term, S.NOT, S.EXCEPT, past=(*_AFTER_NEGATION, *past))
     # What no longer holds is a question about the past.
@@ -46,12 +46,12 @@ class Filters:
     kinds: list[str] = field(default_factory=list)
     each: Each | None = None
 
-    def request(self, sources: Sequence[Condition], subjects: Sequence[Subject] = ()) -> Request:
+    def request(self, sources: Sequence[Condition], subjects: Sequence[Subject] = ()) -> AskRequest:
         """One tool's own answer where nothing narrows it, and otherwise a selection."""
         conditions = [*sources, *self.conditions]
         if len(conditions) == 1 and not self.each and self._is_whole(conditions[0]):
-            return Request(conditions[0].tools, subjects=subjects)
-        return Request(selection=Selection(conditions, self.kinds), each=self.each, subjects=subjects)
+            return AskRequest(conditions[0].tools, subjects=subjects)
+        return AskRequest(selection=ListSelection(conditions, self.kinds), each=self.each, subjects=subjects)
 
     def _is_whole(self, condition: Condition) -> bool:
         if not condition.tools or condition.negated or condition.keep:
@@ -60,7 +60,7 @@ class Filters:
         return not self.kinds or (self.kinds == ["dataset"] and not isinstance(condition.tools[0], OwnedBy))
 
 
-def take_exceptions(clause: Clause) -> list[Condition]:
+def take_exceptions(clause: AskClause) -> list[Condition]:
     """These go first, so that a name after "apart from" is never taken for the subject."""
     found = []
     for word in clause.free(S.EXCEPT, S.NOT):
@@ -80,12 +80,12 @@ def take_exceptions(clause: Clause) -> list[Condition]:
     return found
 
 
-def _ends_exception(clause: Clause, word: Term, kind: Term) -> bool:
+def _ends_exception(clause: AskClause, word: Term, kind: Term) -> bool:
     """False where more belongs to it, as in "except the tables that finance owns"."""
     return word.words == "non" or not clause.later(kind) or bool(clause.after(kind, S.PAUSE, S.WHAT, S.WHO))
 
 
-def _kinds_at(clause: Clause, term: Term | None) -> list[Term]:
+def _kinds_at(clause: AskClause, term: Term | None) -> list[Term]:
     group = [term] if term else []
     while group and clause.after(group[-1], S.AND, S.PAUSE):
         if not (other := clause.after(group[-1], S.KIND, past=(S.AND, S.PAUSE))):
@@ -94,14 +94,14 @@ def _kinds_at(clause: Clause, term: Term | None) -> list[Term]:
     return group
 
 
-def take_filters(clause: Clause, exceptions: Sequence[Condition] = ()) -> Filters:
+def take_filters(clause: AskClause, exceptions: Sequence[Condition] = ()) -> Filters:
     conditions = [*_tags(clause), *_owners(clause), *_platforms(clause), *_unused(clause), *exceptions]
     kinds = [term.value for term in clause.use(_kinds_at(clause, clause.first(S.KIND)))]
     clause.take(S.HOW_MANY)
     return Filters(conditions, kinds, _take_each(clause))
 
 
-def _take_each(clause: Clause) -> Each | None:
+def _take_each(clause: AskClause) -> Each | None:
     # In "does X feed owners", the word can only be a table's name.
     is_object = any(clause.before(term, *VERBS, past=(S.ON, S.FROM, S.TO)) for term in clause.free(S.OWN))
     if clause.free(*REFERENCES) or (is_object and not clause.has(S.WHO)):
@@ -115,7 +115,7 @@ def _take_each(clause: Clause) -> Each | None:
     return None
 
 
-def take_earlier_list(clause: Clause, filters: Filters) -> list[Condition]:
+def take_earlier_list(clause: AskClause, filters: Filters) -> list[Condition]:
     """The conditions of the last answer, which "those" stands for. Its kinds go into `filters`."""
     listed, clause.refers_back = clause.memory.listed, True
     clause.take(S.THOSE)
@@ -130,12 +130,12 @@ def take_earlier_list(clause: Clause, filters: Filters) -> list[Condition]:
     return list(listed.conditions)
 
 
-def _among(clause: Clause, subjects: Sequence[Subject]) -> Condition:
+def _among(clause: AskClause, subjects: Sequence[Subject]) -> Condition:
     names = " or ".join(code(name_of(one, clause.context)) for one in subjects)
     return Condition(f"in {names}", among=subjects)
 
 
-def take_whether(clause: Clause, request: Request) -> Request:
+def take_whether(clause: AskClause, request: AskRequest) -> AskRequest:
     """Narrows a request to the names that are left, as in "does X hold PII?" and "will X break if...?"."""
     terms = group_at(clause, clause.first(*REFERENCES))
     selection = request.selection or request.listed
@@ -146,12 +146,12 @@ def take_whether(clause: Clause, request: Request) -> Request:
         return request
     subjects = resolve(clause, terms)
     if len(subjects) == 1 and not selection.kinds:
-        return Request(selection=selection, whether=subjects[0], subjects=request.subjects or subjects)
+        return AskRequest(selection=selection, whether=subjects[0], subjects=request.subjects or subjects)
     narrowed = replace(selection, conditions=[*selection.conditions, _among(clause, subjects)])
-    return Request(selection=narrowed, subjects=request.subjects or subjects)
+    return AskRequest(selection=narrowed, subjects=request.subjects or subjects)
 
 
-def _tags(clause: Clause) -> list[Condition]:
+def _tags(clause: AskClause) -> list[Condition]:
     terms = clause.free(S.TAG)
     if not terms:
         return _unknown_tag(clause)
@@ -172,15 +172,15 @@ def _tags(clause: Clause) -> list[Condition]:
     return [replace(condition, negated=take_negation(clause, terms[0], past))]
 
 
-def _is_readable(result: Result) -> bool:
+def _is_readable(result: ListItem) -> bool:
     return result.exposure in _READABLE
 
 
-def _is_hashed(result: Result) -> bool:
+def _is_hashed(result: ListItem) -> bool:
     return result.exposure == "hashed"
 
 
-def _unknown_tag(clause: Clause) -> list[Condition]:
+def _unknown_tag(clause: AskClause) -> list[Condition]:
     """The word after "tagged" is passed on, for the answer that lists the tags that there are."""
     cue = clause.first(S.TAGGED)
     if not (cue and (word := clause.after(cue, S.UNKNOWN, past=(S.TO, S.WITH)))):
@@ -189,7 +189,7 @@ def _unknown_tag(clause: Clause) -> list[Condition]:
     return [results_condition([FollowTag(word.text.strip("`\"'"))])]
 
 
-def _owners(clause: Clause) -> list[Condition]:
+def _owners(clause: AskClause) -> list[Condition]:
     teams, past = clause.free(S.OWNER), (*PREPOSITIONS, S.BE, S.DO, S.NOT, S.TEAM)
     if not teams:
         return _unowned(clause)
@@ -205,7 +205,7 @@ def _owners(clause: Clause) -> list[Condition]:
     return [results_condition([OwnedBy(term.value) for term in teams], negated=negated)]
 
 
-def _unowned(clause: Clause) -> list[Condition]:
+def _unowned(clause: AskClause) -> list[Condition]:
     cues = clause.take(S.UNOWNED)
     for verb in clause.free(S.OWN):
         if negation := clause.before(verb, S.NOT, S.NOBODY, past=(S.HAVE, S.WHAT, S.BE)):
@@ -213,7 +213,7 @@ def _unowned(clause: Clause) -> list[Condition]:
     return [Condition("without a known owner", test=lambda entry: not entry.owners)] if cues else []
 
 
-def _platforms(clause: Clause) -> list[Condition]:
+def _platforms(clause: AskClause) -> list[Condition]:
     terms = clause.free(S.PLATFORM)
     if len(terms) != 1 or clause.before(terms[0], *VERBS, *NOUNS, past=(S.ON, S.FROM, S.OF)):
         return []
@@ -226,7 +226,7 @@ def _platforms(clause: Clause) -> list[Condition]:
     return [Condition(f"in {platform}", test=lambda entry: platform in entry.places, negated=negated)]
 
 
-def _unused(clause: Clause) -> list[Condition]:
+def _unused(clause: AskClause) -> list[Condition]:
     cues = clause.take(S.UNUSED)
     # "What can we drop?" asks for the same.
     if (clause.has(S.MODAL, S.SAFE, S.SAVE) or cues) and not clause.has(S.IF, S.NAME, S.IT):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from callisto_dagster.catalog.questions.timeline import landed_at
-from callisto_dagster.chat.plain.answers.request import Request
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.answers.request import AskRequest
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, take_subjects
 from callisto_dagster.chat.plain.readers.times import in_words, take_moment, take_window
 from callisto_dagster.chat.plain.text.grammar import VERBS
 from callisto_dagster.chat.plain.text.senses import Sense as S
-from callisto_dagster.chat.plain.text.term import Term, Window
+from callisto_dagster.chat.plain.text.term import Term, TimeWindow
 from callisto_dagster.chat.tools import Call
 from callisto_dagster.model.answers import Freshness
 from callisto_dagster.model.units import moment
@@ -20,7 +20,7 @@ from callisto_dagster.services.questions.registry.datasets import HowFresh, Why
 from callisto_dagster.services.questions.runs import writer_timelines
 
 
-def read_freshness(clause: Clause) -> Request | None:
+def read_freshness(clause: AskClause) -> AskRequest | None:
     is_asked = clause.is_yes_or_no or (clause.has_question_mark and not clause.has(S.WHAT, S.WHO))
     updates = clause.take(S.UPDATE) if clause.has(S.WHEN, S.LATEST, S.FRESH, S.NEXT) or is_asked else []
     if clause.has(S.WHEN):
@@ -39,13 +39,13 @@ def read_freshness(clause: Clause) -> Request | None:
     tools = [HowFresh(dataset_name(clause, one)) for one in subjects]
     if updates and len(tools) == 1 and not clause.has(S.WHEN) and (window := take_window(clause)):
         asks = f"whether {code(tools[0].name)} was updated {in_words(window)}"
-        return Request(
+        return AskRequest(
             tools, asks=asks, verdict=partial(_was_updated, window, clause.context), subjects=subjects
         )
-    return Request(tools, subjects=subjects)
+    return AskRequest(tools, subjects=subjects)
 
 
-def _was_updated(window: Window, context: QueryContext, calls: Sequence[Call]) -> str:
+def _was_updated(window: TimeWindow, context: QueryContext, calls: Sequence[Call]) -> str:
     fresh: Freshness = calls[0].result
     timelines = writer_timelines(context.catalog, [fresh.dataset], window.end)[fresh.dataset]
     times = [landed_at(run) for timeline in timelines for run in timeline.successes]
@@ -57,7 +57,7 @@ def _was_updated(window: Window, context: QueryContext, calls: Sequence[Call]) -
     return "No run of it is known from that far back."
 
 
-def read_why(clause: Clause) -> Request | None:
+def read_why(clause: AskClause) -> AskRequest | None:
     whys = clause.take(S.WHY)
     troubles = clause.use(term for term in clause.free(S.TROUBLE) if _is_trouble(clause, term, bool(whys)))
     troubles += clause.take(S.LATE, *([S.HEALTHY] if clause.is_yes_or_no and not whys else []))
@@ -83,10 +83,10 @@ def read_why(clause: Clause) -> Request | None:
         term for term in clause.free(S.PERIOD) if term.words.startswith("this") or term.follows == "for"
     )
     subjects = take_subjects(clause)
-    return Request([Why(dataset_name(clause, one), one.column, at) for one in subjects], subjects=subjects)
+    return AskRequest([Why(dataset_name(clause, one), one.column, at) for one in subjects], subjects=subjects)
 
 
-def _is_trouble(clause: Clause, term: Term, asks_why: bool) -> bool:
+def _is_trouble(clause: AskClause, term: Term, asks_why: bool) -> bool:
     if term.means(S.DROP):
         # A figure can drop, but "why was it dropped" is about a table.
         return asks_why and not clause.before(term, S.BE, past=REFERENCES)

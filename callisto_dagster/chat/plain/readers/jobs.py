@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import Condition, results_condition
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.filters import (
     take_earlier_list,
     take_exceptions,
@@ -16,7 +16,7 @@ from callisto_dagster.chat.plain.readers.subjects import REFERENCES, job_name, t
 from callisto_dagster.chat.plain.readers.times import in_words, take_window
 from callisto_dagster.chat.plain.text.grammar import SUBJECTS
 from callisto_dagster.chat.plain.text.senses import Sense as S
-from callisto_dagster.chat.plain.text.term import Term, Window
+from callisto_dagster.chat.plain.text.term import Term, TimeWindow
 from callisto_dagster.render.blocks.document import code
 from callisto_dagster.services.questions.registry.jobs import Compare, ExplainCosts, ListVersions
 
@@ -24,7 +24,7 @@ from callisto_dagster.services.questions.registry.jobs import Compare, ExplainCo
 _EFFORT = (S.SLOW, S.METRIC, S.MORE, S.ROWS, S.USES, S.UPDATE, S.USUAL, S.HOW, S.HOW_MANY, S.RECENT)
 
 
-def read_costs(clause: Clause) -> Request | None:
+def read_costs(clause: AskClause) -> AskRequest | None:
     has_risen = clause.has(S.METRIC) and clause.has(S.MORE, S.WHY, S.BREAK)
     if not (clause.has(S.SLOW) or has_risen or (clause.has(S.USES) and clause.has(S.MORE))):
         return None
@@ -37,13 +37,13 @@ def read_costs(clause: Clause) -> Request | None:
     window = take_window(clause)
     if clause.free(*REFERENCES) and not (window or exceptions):
         subjects = take_subjects(clause, "job")
-        return Request([ExplainCosts(job_name(clause, one)) for one in subjects], subjects=subjects)
+        return AskRequest([ExplainCosts(job_name(clause, one)) for one in subjects], subjects=subjects)
     filters = take_filters(clause, exceptions)
     earlier = take_earlier_list(clause, filters) if clause.free(S.THOSE) else []
     return take_whether(clause, filters.request([*earlier, _regressions(window)]))
 
 
-def _regressions(window: Window | None) -> Condition:
+def _regressions(window: TimeWindow | None) -> Condition:
     every = results_condition([ExplainCosts()])
     if window is None:
         return every
@@ -52,7 +52,7 @@ def _regressions(window: Window | None) -> Condition:
     return replace(every, words=words, keep=lambda one: one.at is not None and start <= one.at <= end)
 
 
-def read_comparison(clause: Clause) -> Request | None:
+def read_comparison(clause: AskClause) -> AskRequest | None:
     has_figures = clause.has(S.METRIC, S.SLOW) or (clause.has(S.ROWS) and clause.has(S.USES))
     if not _asks_for_comparison(clause, has_figures):
         return None
@@ -64,7 +64,7 @@ def read_comparison(clause: Clause) -> Request | None:
     relative = clause.take(S.FIRST, S.PREVIOUS, S.CURRENT, S.LATEST, S.NOW, S.SINCE)
     if len(subjects := take_subjects(clause, "job")) != 1:
         clause.cannot("I compare two versions of one job, and not two jobs or tables.")
-        return Request()
+        return AskRequest()
     job = job_name(clause, subjects[0])
     versions = sorted({*numbers, *_versions_meant(clause, job, numbers, relative)})
     if len(versions) + len(pulls) + (bool(versions) and clause.has(S.PREVIOUS)) > 2:
@@ -74,10 +74,10 @@ def read_comparison(clause: Clause) -> Request | None:
     else:
         before, after = (None, None, *versions)[-2:]
         tool = Compare(job, before, after)
-    return Request([tool], subjects=subjects)
+    return AskRequest([tool], subjects=subjects)
 
 
-def _asks_for_comparison(clause: Clause, has_figures: bool) -> bool:
+def _asks_for_comparison(clause: AskClause, has_figures: bool) -> bool:
     if clause.has(S.COMPARE):
         return True
     if clause.has(S.PULL_NUMBER):
@@ -89,7 +89,7 @@ def _asks_for_comparison(clause: Clause, has_figures: bool) -> bool:
     return what_changed and not is_supposed and (clause.has(*SUBJECTS) or clause.memory.request is not None)
 
 
-def _take_numbers(clause: Clause) -> list[int]:
+def _take_numbers(clause: AskClause) -> list[int]:
     # In "the last two versions", the number counts them.
     clause.use(term for term in clause.free(S.NUMBER) if term.number == 2 and clause.before(term, S.LATEST))
     terms = clause.take(S.VERSION_NUMBER)
@@ -101,7 +101,9 @@ def _take_numbers(clause: Clause) -> list[int]:
     return [term.number for term in terms if term.number is not None]
 
 
-def _versions_meant(clause: Clause, job: str, numbers: Sequence[int], relative: Sequence[Term]) -> list[int]:
+def _versions_meant(
+    clause: AskClause, job: str, numbers: Sequence[int], relative: Sequence[Term]
+) -> list[int]:
     """The numbers of "the first" and "the current" version, where the tool's defaults do not say as much."""
     wants_first = any(term.means(S.FIRST) for term in relative)
     wants_current = any(term.means(S.CURRENT, S.LATEST, S.NOW, S.SINCE) for term in relative)
@@ -119,7 +121,7 @@ def _versions_meant(clause: Clause, job: str, numbers: Sequence[int], relative: 
     return found
 
 
-def read_history(clause: Clause) -> Request | None:
+def read_history(clause: AskClause) -> AskRequest | None:
     asks_for_changes = clause.has(S.CHANGE) and clause.has(
         S.WHEN, S.PULL, S.HOW_MANY, S.SHOW, S.RECENT, S.LATEST
     )
@@ -128,4 +130,4 @@ def read_history(clause: Clause) -> Request | None:
     clause.take(S.CHANGE, S.WHEN, S.PULL, S.HOW_MANY, S.HOW, S.METRIC, S.UPDATE)
     clause.take(S.LATEST, S.CURRENT, S.PREVIOUS, S.RECENT, S.NOW)
     subjects = take_subjects(clause, "job")
-    return Request([ListVersions(job_name(clause, one)) for one in subjects], subjects=subjects)
+    return AskRequest([ListVersions(job_name(clause, one)) for one in subjects], subjects=subjects)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import Condition
 from callisto_dagster.chat.plain.names.lexicon import Subject
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.filters import (
     Filters,
     take_earlier_list,
@@ -13,14 +13,14 @@ from callisto_dagster.chat.plain.readers.filters import (
     take_filters,
     take_whether,
 )
-from callisto_dagster.chat.plain.readers.relations import Relation, take_relations, take_traces
+from callisto_dagster.chat.plain.readers.relations import AskedLineage, take_relations, take_traces
 from callisto_dagster.chat.plain.readers.subjects import resolve
 from callisto_dagster.chat.plain.text.grammar import is_plural
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.services.questions.registry.datasets import FindUnused
 
 
-def read_list(clause: Clause) -> Request | None:
+def read_list(clause: AskClause) -> AskRequest | None:
     exceptions, relations = take_exceptions(clause), take_relations(clause)
     # With two relations, it is not clear which of them a depth or a time is meant for.
     if relations[1:] and clause.has(S.DIRECT, S.INDIRECT, S.HOPS, S.MOMENT, S.PERIOD, S.JOINS):
@@ -43,7 +43,7 @@ def read_list(clause: Clause) -> Request | None:
     return request if relations and not clause.is_yes_or_no else take_whether(clause, request)
 
 
-def _take_those(clause: Clause, filters: Filters, *, has_sources: bool) -> list[Condition]:
+def _take_those(clause: AskClause, filters: Filters, *, has_sources: bool) -> list[Condition]:
     if not clause.free(S.THOSE):
         # "Who owns the dashboards?" names nothing, so it is about those of the last answer.
         if has_sources or filters.conditions or not (filters.each and clause.memory.listed):
@@ -53,14 +53,14 @@ def _take_those(clause: Clause, filters: Filters, *, has_sources: bool) -> list[
     return take_earlier_list(clause, filters)
 
 
-def _lists_a_kind(clause: Clause) -> bool:
+def _lists_a_kind(clause: AskClause) -> bool:
     """As in "list all dashboards"."""
     kinds = [term for term in clause.terms if term.means(S.KIND)]
     return bool(kinds) and all(map(is_plural, kinds))
 
 
 def _take_what_a_list_shows(
-    clause: Clause, relations: Sequence[Relation], conditions: Sequence[Condition]
+    clause: AskClause, relations: Sequence[AskedLineage], conditions: Sequence[Condition]
 ) -> None:
     """A list is current and names each one's owner. That of the unused tables also gives their cost."""
     clause.take(S.NOW, S.CURRENT, S.STILL)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import results_condition
 from callisto_dagster.chat.plain.names.lexicon import name_of
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.filters import (
     take_exceptions,
     take_filters,
@@ -30,7 +30,7 @@ _SEARCHED = (S.UNKNOWN, S.NAME, S.OWNER, S.PLATFORM)
 _ROWS = re.compile(r"\b(?:data|values|numbers|figures) (?:in|of|from|for)\b", re.IGNORECASE)
 
 
-def read_use(clause: Clause) -> Request | None:
+def read_use(clause: AskClause) -> AskRequest | None:
     """Reads "is X still used?", which needs both the reads that were seen and the lineage."""
     is_about_columns = bool(clause.take_kind("column"))
     if not clause.free(*REFERENCES) or not (clause.take(S.UNUSED) or _take_still_used(clause)):
@@ -44,10 +44,10 @@ def read_use(clause: Clause) -> Request | None:
             tools.append(FindUnused(days, dataset_name(clause, one)))
         if not is_about_columns:
             tools.append(Trace(dataset_name(clause, one), one.column))
-    return Request(tools, subjects=subjects)
+    return AskRequest(tools, subjects=subjects)
 
 
-def _take_still_used(clause: Clause) -> bool:
+def _take_still_used(clause: AskClause) -> bool:
     if clause.opens_with(S.STILL):
         clause.take(S.USES)
         return True
@@ -55,15 +55,15 @@ def _take_still_used(clause: Clause) -> bool:
     return is_asked and bool(clause.use([clause.first(S.USES)]))
 
 
-def read_coverage(clause: Clause) -> Request | None:
+def read_coverage(clause: AskClause) -> AskRequest | None:
     if not clause.take(S.COVERAGE, S.MAPPED):
         return None
     clause.take(S.NOT, S.SYSTEM, S.PLATFORM, S.WHERE, S.LINEAGE, S.STILL, S.HOW, S.HOW_MANY, S.NOW)
     clause.take_words("sources", "missing", "how much")
-    return Request([CheckCoverage()])
+    return AskRequest([CheckCoverage()])
 
 
-def read_search(clause: Clause) -> Request | None:
+def read_search(clause: AskClause) -> AskRequest | None:
     exceptions, words = take_exceptions(clause), clause.free(*_SEARCHED)
     if not words or not all(clause.before(word, *_SEARCHED) for word in words[1:]):
         return None
@@ -83,7 +83,7 @@ def read_search(clause: Clause) -> Request | None:
     return filters.request([results_condition([Search(text, limit=0) if is_narrowed else Search(text)])])
 
 
-def _is_searched_for(clause: Clause, words: Sequence[Term], text: str) -> bool:
+def _is_searched_for(clause: AskClause, words: Sequence[Term], text: str) -> bool:
     first, mention = words[0], words[0].mention
     if clause.before(first, S.SEARCH, S.NAMED, past=(S.FOR, S.KIND, S.WHAT)) or clause.after(
         words[-1], S.NAMED
@@ -104,7 +104,7 @@ def _is_searched_for(clause: Clause, words: Sequence[Term], text: str) -> bool:
     return clause.has(S.FIND) or (is_topic and clause.has(S.KIND, S.HAVE))
 
 
-def read_show(clause: Clause) -> Request | None:
+def read_show(clause: AskClause) -> AskRequest | None:
     if clause.take(S.DESCRIBE, S.RUNS, S.TYPE) + clause.take_kind("column"):
         clause.take(S.HOW_MANY, S.WHEN, S.LATEST, S.RECENT)
     elif not _is_only_a_name(clause):
@@ -112,10 +112,10 @@ def read_show(clause: Clause) -> Request | None:
     clause.take(S.CONTAIN, S.WHERE)
     subjects = take_subjects(clause)
     tools = [Show(clause.context.spell(one.of), isinstance(one.of, Job)) for one in subjects]
-    return Request(tools, subjects=subjects)
+    return AskRequest(tools, subjects=subjects)
 
 
-def _is_only_a_name(clause: Clause) -> bool:
+def _is_only_a_name(clause: AskClause) -> bool:
     """True for "what is X?". False for "can I get X?", "what was X?", "what has X?" and "the values in X"."""
     name = clause.first(*REFERENCES, S.THOSE)
     if not name or clause.has(S.MODAL, S.WILL, S.WE) or _ROWS.search(name.message):
@@ -127,7 +127,7 @@ def _is_only_a_name(clause: Clause) -> bool:
     return not any(term.means(S.HAVE, S.CONTAIN, S.WITH, S.FROM, S.BY) for term in clause.earlier(name))
 
 
-def read_output(clause: Clause) -> Request | None:
+def read_output(clause: AskClause) -> AskRequest | None:
     """Reads "what does the job write?". Its description says so, where a trace would start at that table."""
     name = clause.first(S.NAME)
     if not (name and name.mention and name.mention.subjects and clause.has(S.DO)):
@@ -138,4 +138,4 @@ def read_output(clause: Clause) -> Request | None:
     clause.use([verb, *clause.free(S.WHERE)])
     clause.take_kind("table", "dataset")
     subjects = resolve(clause, [name])
-    return Request([Show(name_of(one, clause.context), job=True) for one in subjects], subjects=subjects)
+    return AskRequest([Show(name_of(one, clause.context), job=True) for one in subjects], subjects=subjects)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import results_condition
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.filters import take_filters
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, take_subjects
 from callisto_dagster.chat.plain.text.senses import Sense as S
@@ -18,7 +18,7 @@ from callisto_dagster.services.questions.registry.datasets import Why
 from callisto_dagster.services.questions.registry.owners import FindOwner, OwnedBy
 
 
-def read_owner(clause: Clause) -> Request | None:
+def read_owner(clause: AskClause) -> AskRequest | None:
     cues = clause.take(S.OWN) + (clause.take(S.CONTACT) if clause.has(S.WHO) else [])
     # "What does X own?" takes X for a team.
     if not cues or clause.free(S.THOSE) or (clause.opens_with(S.WHAT) and clause.has(S.DO)):
@@ -29,10 +29,10 @@ def read_owner(clause: Clause) -> Request | None:
     clause.use(term for term in clause.free(S.KIND) if term.follows == "whose")
     subjects = take_subjects(clause)
     tools = [FindOwner(clause.context.spell(one.of), isinstance(one.of, Job)) for one in subjects]
-    return Request(tools, subjects=subjects)
+    return AskRequest(tools, subjects=subjects)
 
 
-def _is_about_results(clause: Clause, cues: Sequence[Term]) -> bool:
+def _is_about_results(clause: AskClause, cues: Sequence[Term]) -> bool:
     """For a question that names nothing: whether it is about the last answer's list, and not its subject."""
     tools = clause.memory.tools
     after_change = any(isinstance(tool, WhatIf | DescribePull) for tool in tools)
@@ -41,7 +41,7 @@ def _is_about_results(clause: Clause, cues: Sequence[Term]) -> bool:
     return clause.memory.listed is not None and (after_change or after_why or asks_for_several)
 
 
-def read_same_owner(clause: Clause) -> Request | None:
+def read_same_owner(clause: AskClause) -> AskRequest | None:
     """Reads "what else do they own?", after an answer that named an owner."""
     they = clause.first(S.THOSE)
     if not (they and clause.before(they, S.DO) and (verb := clause.after(they, S.OWN))):

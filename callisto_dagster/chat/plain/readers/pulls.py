@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.readers.changes import take_outcome
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.filters import (
     take_exceptions,
 )
@@ -25,14 +25,14 @@ from callisto_dagster.services.questions.registry.jobs import Compare, CostChang
 _MOST_PULLS = 3
 
 
-def read_reviews(clause: Clause) -> Request | None:
+def read_reviews(clause: AskClause) -> AskRequest | None:
     if not any(term.words.endswith("s") for term in clause.take(S.PULL, S.REVIEW)):
         return None
     clause.take(S.RECENT, S.LATEST, S.HOW_MANY, S.NOW)
-    return Request([ListReports()])
+    return AskRequest([ListReports()])
 
 
-def read_pull_request(clause: Clause) -> Request | None:
+def read_pull_request(clause: AskClause) -> AskRequest | None:
     if clause.has(S.COMPARE):
         return None
     if clause.has(S.PULL_NUMBER):
@@ -52,7 +52,7 @@ def read_pull_request(clause: Clause) -> Request | None:
     return take_outcome(clause, pulls, take_exceptions(clause))
 
 
-def _refers_to_one(clause: Clause) -> bool:
+def _refers_to_one(clause: AskClause) -> bool:
     """Whether it speaks of one pull request without giving its number."""
     if word := clause.first(S.PULL):
         # "Which pull request made X slower?" is about X.
@@ -66,7 +66,7 @@ def _refers_to_one(clause: Clause) -> bool:
     )
 
 
-def _meant(clause: Clause) -> list[DescribePull]:
+def _meant(clause: AskClause) -> list[DescribePull]:
     """The one that the last answer was about, or blamed. With no last answer, one that was reviewed."""
     memory, is_latest = clause.memory, bool(clause.take(S.LATEST))
     if (memory.request or memory.terms) and not is_latest:
@@ -84,7 +84,7 @@ def _meant(clause: Clause) -> list[DescribePull]:
     return found[:1]
 
 
-def _named_by(tool: Tool, clause: Clause) -> list[DescribePull]:
+def _named_by(tool: Tool, clause: AskClause) -> list[DescribePull]:
     if isinstance(tool, DescribePull):
         return [tool]
     if not isinstance(tool, ExplainCosts | Compare | ListVersions | Why):
@@ -94,7 +94,7 @@ def _named_by(tool: Tool, clause: Clause) -> list[DescribePull]:
 
 
 def _changes_in(
-    answer: object, clause: Clause
+    answer: object, clause: AskClause
 ) -> Iterator[RegressionRow | VersionFigures | JobVersionRow | None]:
     match answer:
         case CostChanges(regressions=[_, *_]):

@@ -7,7 +7,7 @@ import msgspec
 
 from callisto_dagster.chat.plain.answers.selection import Condition, results_condition
 from callisto_dagster.chat.plain.names.lexicon import Subject
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.direction import NOUNS, anchor, left_is_downstream
 from callisto_dagster.chat.plain.readers.filters import take_negation
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, group_at
@@ -24,7 +24,7 @@ _BOTH_WAYS = (True, False)
 
 
 @dataclass(frozen=True)
-class Relation:
+class AskedLineage:
     """With no names, it is about the last question's subject."""
 
     names: tuple[Term, ...]
@@ -33,9 +33,9 @@ class Relation:
     negated: bool = False
 
 
-def take_relations(clause: Clause) -> list[Relation]:
+def take_relations(clause: AskClause) -> list[AskedLineage]:
     """Words that say the same of one name, as in "which downstream tables does X feed", are one relation."""
-    found: dict[tuple[str, ...], Relation] = {}
+    found: dict[tuple[str, ...], AskedLineage] = {}
     for term in clause.free(*VERBS, *NOUNS):
         if _take_for_tag(clause, term) or not (anchored := anchor(clause, term)):
             continue
@@ -45,7 +45,7 @@ def take_relations(clause: Clause) -> list[Relation]:
         names = tuple(group_at(clause, name))
         key = tuple(one.text for one in names)
         if key not in found:
-            found[key] = Relation(names, (upstream,), take_negation(clause, term))
+            found[key] = AskedLineage(names, (upstream,), take_negation(clause, term))
         elif found[key].upstream != (upstream,):
             if not clause.before(term, S.AND, past=(S.WHAT, S.BE, S.DO, *REFERENCES)):
                 continue
@@ -58,7 +58,7 @@ def take_relations(clause: Clause) -> list[Relation]:
     return [*relations, *_without_verb(clause, relations)]
 
 
-def _take_for_tag(clause: Clause, term: Term) -> bool:
+def _take_for_tag(clause: AskClause, term: Term) -> bool:
     """In "does PII reach X" and "which dashboards use PII", the verb is the tag's, whose answer covers it."""
     if (
         term.means(*VERBS)
@@ -75,7 +75,7 @@ def _take_for_tag(clause: Clause, term: Term) -> bool:
     return True
 
 
-def _without_verb(clause: Clause, relations: Sequence[Relation]) -> list[Relation]:
+def _without_verb(clause: AskClause, relations: Sequence[AskedLineage]) -> list[AskedLineage]:
     bound = {name.text for relation in relations for name in relation.names}
     name = next((one for one in clause.free(*REFERENCES) if one.text not in bound), None)
     names = tuple(group_at(clause, name))
@@ -86,16 +86,18 @@ def _without_verb(clause: Clause, relations: Sequence[Relation]) -> list[Relatio
         # "What depends on A but not on B" repeats the relation.
         preposition = clause.before(name, *PREPOSITIONS) if name else None
         if name and preposition and clause.before(preposition, S.AND, S.NOT):
-            return [Relation(names, relations[-1].upstream, take_negation(clause, name))]
+            return [AskedLineage(names, relations[-1].upstream, take_negation(clause, name))]
         return []
     if clause.has(S.TAG):
-        return [Relation(names, (False,))] if name and clause.before(name, S.FROM) else []
+        return [AskedLineage(names, (False,))] if name and clause.before(name, S.FROM) else []
     if clause.has(S.FROM) and clause.take(S.WHERE):
-        return [Relation(names, (True,))]
-    return [Relation(names, _BOTH_WAYS)] if clause.take(S.LINEAGE) or (name and clause.take(S.PATH)) else []
+        return [AskedLineage(names, (True,))]
+    return (
+        [AskedLineage(names, _BOTH_WAYS)] if clause.take(S.LINEAGE) or (name and clause.take(S.PATH)) else []
+    )
 
 
-def take_traces(clause: Clause, relation: Relation, subjects: Sequence[Subject]) -> list[Condition]:
+def take_traces(clause: AskClause, relation: AskedLineage, subjects: Sequence[Subject]) -> list[Condition]:
     """The conditions that one relation sets. A depth or a time goes to the first relation that is read."""
     depth, direct = _take_depth(clause), _take_without_joins(clause)
     # Lineage at some time is known, and who really read a table then is not.
@@ -115,7 +117,7 @@ def take_traces(clause: Clause, relation: Relation, subjects: Sequence[Subject])
     return conditions
 
 
-def _take_depth(clause: Clause) -> int | None:
+def _take_depth(clause: AskClause) -> int | None:
     if hops := clause.first(S.HOPS):
         clause.use([hops])
         return hops.number
@@ -124,7 +126,7 @@ def _take_depth(clause: Clause) -> int | None:
     return 1 if clause.take(S.DIRECT) or asks_for_jobs else None
 
 
-def _take_without_joins(clause: Clause) -> bool:
+def _take_without_joins(clause: AskClause) -> bool:
     word = clause.first(S.JOINS)
     if not (word and clause.use([clause.before(word, S.EXCEPT, S.NOT)])):
         return False

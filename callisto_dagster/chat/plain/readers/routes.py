@@ -6,9 +6,9 @@ from itertools import product
 
 import msgspec
 
-from callisto_dagster.chat.plain.answers.request import Request
+from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.names.lexicon import Subject
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.direction import NOUNS, left_is_downstream, object_of
 from callisto_dagster.chat.plain.readers.subjects import (
     REFERENCES,
@@ -26,7 +26,7 @@ from callisto_dagster.services.questions.registry.datasets import (
 from callisto_dagster.services.questions.registry.route import FindRoute
 
 
-def read_route(clause: Clause) -> Request | None:
+def read_route(clause: AskClause) -> AskRequest | None:
     # An "it" repeats a name that was said before, and is no third one.
     names = list({term.text: term for term in reversed(clause.free(*REFERENCES))}.values())
     if len(names) != 2:
@@ -41,18 +41,18 @@ def read_route(clause: Clause) -> Request | None:
         for start, end in ways
         for source, target in product(ends[start], ends[end])
     ]
-    request = Request(tools, subjects=[*ends[first], *ends[second]])
+    request = AskRequest(tools, subjects=[*ends[first], *ends[second]])
     if len(tools) == 1 and clause.take(S.DIRECT):
         asks = f"whether {code(tools[0].source)} feeds {code(tools[0].target)} directly"
         return replace(request, asks=asks, verdict=_is_direct)
     return request
 
 
-def _node(clause: Clause, subject: Subject) -> str:
+def _node(clause: AskClause, subject: Subject) -> str:
     return dataset_name(clause, subject) + (f".{subject.column}" if subject.column else "")
 
 
-def _ways(clause: Clause, first: Term, second: Term) -> list[tuple[Term, Term]]:
+def _ways(clause: AskClause, first: Term, second: Term) -> list[tuple[Term, Term]]:
     """From which to which the data is said to flow."""
     is_bare = not clause.has(*VERBS, *NOUNS, S.CHANGE)
     if clause.before(second, S.TO) and (clause.before(first, S.FROM) or is_bare):
@@ -76,7 +76,7 @@ def _is_direct(calls: Sequence[Call]) -> str:
     return verdicts.get(len(calls[0].result.edges), "Not directly.")
 
 
-def read_opposite(clause: Clause) -> Request | None:
+def read_opposite(clause: AskClause) -> AskRequest | None:
     """Reads "and the other way?", after a trace or a route."""
     if not clause.take(S.OPPOSITE):
         return None
@@ -89,4 +89,4 @@ def read_opposite(clause: Clause) -> Request | None:
             tools.append(FindRoute(tool.target, tool.source))
     if not tools:
         clause.cannot("The last answer has no one direction to turn round. Ask for upstream or downstream.")
-    return Request(tools, subjects=clause.memory.subjects)
+    return AskRequest(tools, subjects=clause.memory.subjects)

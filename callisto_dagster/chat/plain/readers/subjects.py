@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Literal
 
 from callisto_dagster.chat.plain.answers.results import results_of
-from callisto_dagster.chat.plain.answers.selection import Selection, entry_of, select
+from callisto_dagster.chat.plain.answers.selection import ListSelection, entry_of, select
 from callisto_dagster.chat.plain.names.lexicon import Subject, name_of
 from callisto_dagster.chat.plain.names.mentions import Confidence, Mention, datasets_of
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.text.grammar import ORDINALS, SUBJECTS
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
@@ -31,7 +31,7 @@ _PLACES = {S.FIRST: 0, S.SECOND: 1, S.THIRD: 2, S.LAST: -1}
 Wanted = Literal["dataset", "column", "job"]
 
 
-def group_at(clause: Clause, term: Term | None) -> list[Term]:
+def group_at(clause: AskClause, term: Term | None) -> list[Term]:
     """The term with all the names that are listed with it, as in "A, B and C"."""
     if term is None:
         return []
@@ -43,32 +43,29 @@ def group_at(clause: Clause, term: Term | None) -> list[Term]:
     return [one for one in group if one is term or one in clause.free(S.NAME)]
 
 
-def take_subjects(clause: Clause, wanted: Wanted = "dataset") -> list[Subject]:
+def take_subjects(clause: AskClause, wanted: Wanted = "dataset") -> list[Subject]:
     """Those that the question names first, or else those of the last question."""
     first = clause.first(*REFERENCES) or clause.first(S.THOSE)
     return resolve(clause, group_at(clause, first), wanted)
 
 
-def resolve(clause: Clause, terms: Sequence[Term], wanted: Wanted = "dataset") -> list[Subject]:
+def resolve(clause: AskClause, terms: Sequence[Term], wanted: Wanted = "dataset") -> list[Subject]:
     """Uses the terms up. With none, the last question's subject is borrowed."""
     clause.use(terms)
     mentions = [term.mention for term in terms]
     clause.use(term for term in clause.free(S.NAME) if any(term.mention is one for one in mentions))
     try:
-        found = (
-            [one for term in terms for one in _resolve(clause, term, wanted)]
-            if terms
-            else _borrow(clause, wanted)
-        )
+        found = [one for term in terms for one in _resolve(clause, term, wanted)]
+        found = list(dict.fromkeys(found if terms else _borrow(clause, wanted)))
     except InputError as error:
         clause.cannot(sentence(error))
         return []
-    if len(found := list(dict.fromkeys(found))) > _MOST_SUBJECTS:
+    if len(found) > _MOST_SUBJECTS:
         clause.cannot(f"That is {len(found):,} things. Ask about at most {_MOST_SUBJECTS} at a time.")
     return found[:_MOST_SUBJECTS]
 
 
-def _borrow(clause: Clause, wanted: Wanted) -> Sequence[Subject]:
+def _borrow(clause: AskClause, wanted: Wanted) -> Sequence[Subject]:
     clause.refers_back = clause.borrows = True
     found = clause.memory.subjects or _results(clause)
     if not found or (found[1:] and not clause.memory.subjects):
@@ -77,7 +74,7 @@ def _borrow(clause: Clause, wanted: Wanted) -> Sequence[Subject]:
     return found
 
 
-def _resolve(clause: Clause, term: Term, wanted: Wanted) -> Sequence[Subject]:
+def _resolve(clause: AskClause, term: Term, wanted: Wanted) -> Sequence[Subject]:
     if term.mention:
         return _named(clause, term, term.mention, "job" if term.value == "job" else wanted)
     clause.refers_back = True
@@ -92,13 +89,14 @@ def _resolve(clause: Clause, term: Term, wanted: Wanted) -> Sequence[Subject]:
     return _only(clause, term, found)
 
 
-def _named(clause: Clause, term: Term, mention: Mention, wanted: Wanted) -> Sequence[Subject]:
+def _named(clause: AskClause, term: Term, mention: Mention, wanted: Wanted) -> Sequence[Subject]:
     text, catalog = term.text.strip("`\"'"), clause.context.catalog
-    if not (found := _candidates(clause, mention, wanted)):
+    if not (candidates := _candidates(clause, mention, wanted)):
         # The catalog's own error names the nearest names.
         trace(catalog, text, depth=0)
         clause.cannot(f"I know nothing called {code(text)}.")
-    for subject in (found := _only(clause, term, found)):
+    found = _only(clause, term, candidates)
+    for subject in found:
         if subject.column and isinstance(subject.of, Dataset):
             catalog.find_column(subject.of, subject.column)
         if mention.loose:
@@ -106,7 +104,7 @@ def _named(clause: Clause, term: Term, mention: Mention, wanted: Wanted) -> Sequ
     return found
 
 
-def _only(clause: Clause, term: Term, found: Sequence[Subject]) -> Sequence[Subject]:
+def _only(clause: AskClause, term: Term, found: Sequence[Subject]) -> Sequence[Subject]:
     """Offers a choice where there are several."""
     if not found[1:]:
         return found
@@ -123,7 +121,7 @@ def _naming(term: Term, name: str) -> str:
     return term.message[: term.start] + written + term.message[term.end :]
 
 
-def _candidates(clause: Clause, mention: Mention, wanted: Wanted) -> list[Subject]:
+def _candidates(clause: AskClause, mention: Mention, wanted: Wanted) -> list[Subject]:
     lexicon, wholes, columns = clause.lexicon, list(mention.subjects), mention.columns
     if wanted == "job" and (wholes or mention.partly):
         return _one_of_each(clause, wholes or list(mention.partly), wanted)
@@ -136,7 +134,7 @@ def _candidates(clause: Clause, mention: Mention, wanted: Wanted) -> list[Subjec
     return held + _one_of_each(clause, [*wholes, *(mention.partly if held[1:] else ())], wanted)
 
 
-def _one_of_each(clause: Clause, subjects: list[Subject], wanted: Wanted) -> list[Subject]:
+def _one_of_each(clause: AskClause, subjects: list[Subject], wanted: Wanted) -> list[Subject]:
     """Keeps only one of a job and the table that it fills, so the user need not choose between them."""
     jobs = [one for one in subjects if isinstance(one.of, Job)]
     if wanted == "job" and jobs:
@@ -148,23 +146,23 @@ def _one_of_each(clause: Clause, subjects: list[Subject], wanted: Wanted) -> lis
     ]
 
 
-def _results(clause: Clause, kind: str = "") -> list[Subject]:
+def _results(clause: AskClause, kind: str = "") -> list[Subject]:
     listed = clause.memory.listed
     if listed is None:
         return []
-    selection = Selection(listed.conditions, [kind]) if kind and not listed.kinds else listed
+    selection = ListSelection(listed.conditions, [kind]) if kind and not listed.kinds else listed
     found = [one.subject for one in select(selection, clause.context).results]
     return [one for one in found if _is_a(clause, one, kind)]
 
 
-def _is_a(clause: Clause, subject: Subject, kind: str) -> bool:
+def _is_a(clause: AskClause, subject: Subject, kind: str) -> bool:
     whole = subject if kind == "column" else Subject(subject.of)
     return not kind or (
         whole.of in clause.lexicon.entries and entry_of(whole, clause.lexicon).kind in KINDS[kind]
     )
 
 
-def _referred_to(clause: Clause, term: Term, wanted: Wanted) -> Sequence[Subject]:
+def _referred_to(clause: AskClause, term: Term, wanted: Wanted) -> Sequence[Subject]:
     """An "it" is what the last question was about. A "that" may as well be what the answer singled out."""
     memory, kind = clause.memory, term.value or ("job" if "job" in term.words else "")
     if term.means(*ORDINALS):
@@ -191,7 +189,7 @@ def _referred_to(clause: Clause, term: Term, wanted: Wanted) -> Sequence[Subject
     return [Subject(job) for jobs in writers for job in jobs] if kind == "job" else []
 
 
-def _culprits(clause: Clause, kind: str) -> list[Subject]:
+def _culprits(clause: AskClause, kind: str) -> list[Subject]:
     """The likeliest cause, if the last question asked for one."""
     for tool in clause.memory.tools:
         if isinstance(tool, Why):
@@ -201,13 +199,13 @@ def _culprits(clause: Clause, kind: str) -> list[Subject]:
     return []
 
 
-def dataset_name(clause: Clause, subject: Subject) -> str:
+def dataset_name(clause: AskClause, subject: Subject) -> str:
     """A job stands for the one dataset that it writes."""
     written = datasets_of([subject], clause.lexicon)
     return clause.context.spell(written[0] if len(written) == 1 else subject.of)
 
 
-def job_name(clause: Clause, subject: Subject) -> str:
+def job_name(clause: AskClause, subject: Subject) -> str:
     """A dataset stands for the one job that writes it."""
     if isinstance(subject.of, Job):
         return clause.context.spell(subject.of)

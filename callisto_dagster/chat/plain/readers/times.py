@@ -3,14 +3,14 @@
 from datetime import UTC, datetime
 from math import ceil
 
-from callisto_dagster.chat.plain.readers.clause import Clause
+from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.text.senses import Sense as S
-from callisto_dagster.chat.plain.text.term import Window
+from callisto_dagster.chat.plain.text.term import TimeWindow
 from callisto_dagster.model.units import moment
 from callisto_dagster.services.questions.registry.datasets import DEFAULT_DAYS
 
 
-def take_moment(clause: Clause) -> str | None:
+def take_moment(clause: AskClause) -> str | None:
     """The end of the day or time that is named, as the tools take it."""
     term = clause.first(S.MOMENT, S.PERIOD)
     if not (term and term.window):
@@ -23,19 +23,19 @@ def take_moment(clause: Clause) -> str | None:
     return f"{term.window.start if term.means(S.PERIOD) else term.window.end:%Y-%m-%dT%H:%M:%SZ}"
 
 
-def take_window(clause: Clause) -> Window | None:
+def take_window(clause: AskClause) -> TimeWindow | None:
     term = clause.first(S.MOMENT, S.PERIOD)
     if not (term and term.window):
         return None
     clause.use([term])
-    return Window(term.window.start, datetime.now(UTC)) if clause.take(S.SINCE) else term.window
+    return TimeWindow(term.window.start, datetime.now(UTC)) if clause.take(S.SINCE) else term.window
 
 
-def in_words(window: Window) -> str:
+def in_words(window: TimeWindow) -> str:
     return f"between {moment(window.start)} and {moment(window.end)}"
 
 
-def take_days(clause: Clause) -> int:
+def take_days(clause: AskClause) -> int:
     """For how long something has been unused. `unused` counts back from the store's newest event."""
     clause.take(S.RECENT, S.NOW, S.STILL)
     term = clause.first(S.PERIOD, S.MOMENT) if clause.has(S.SINCE) else clause.first(S.PERIOD)

@@ -9,7 +9,7 @@ from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 from callisto_dagster.chat.plain.text.senses import Sense
-from callisto_dagster.chat.plain.text.term import Term, Window
+from callisto_dagster.chat.plain.text.term import Term, TimeWindow
 
 _NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _COUNTS = {word: number for number, word in enumerate(_NUMBER_WORDS, 1)} | {
@@ -163,14 +163,14 @@ def _periods(rest: str, message: str) -> Iterator[Term]:
             continue
         start = now - unit * count
         if found["ago"]:
-            window = Window(start, start) if unit.hours else _whole_day(start)
+            window = TimeWindow(start, start) if unit.hours else _whole_day(start)
             yield replace(_term(found, message, Sense.MOMENT), window=window)
         else:
-            yield replace(_term(found, message, Sense.PERIOD), window=Window(start, now))
+            yield replace(_term(found, message, Sense.PERIOD), window=TimeWindow(start, now))
 
 
-def _whole_day(day: datetime) -> Window:
-    return Window(datetime.combine(day, time.min, UTC), datetime.combine(day, time.max, UTC))
+def _whole_day(day: datetime) -> TimeWindow:
+    return TimeWindow(datetime.combine(day, time.min, UTC), datetime.combine(day, time.max, UTC))
 
 
 def _days(rest: str, message: str) -> Iterator[Term]:
@@ -179,7 +179,7 @@ def _days(rest: str, message: str) -> Iterator[Term]:
             window = _whole_day(_day(found))
             if clock := found["clock"]:
                 at = parser.parse(clock.lower().replace("noon", "12:00"), default=window.start)
-                window = Window(at, at)
+                window = TimeWindow(at, at)
         except (ValueError, OverflowError):
             continue
         if not clock and (end := _ENDS_OF_PARTS.get((found["part"] or "").lower())):

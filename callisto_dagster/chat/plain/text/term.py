@@ -8,7 +8,7 @@ from callisto_dagster.chat.plain.names.mentions import Mention
 from callisto_dagster.chat.plain.text.senses import Sense
 
 
-class Window(NamedTuple):
+class TimeWindow(NamedTuple):
     """A stretch of time. A day is the whole of that day, and "the last week" ends now."""
 
     start: datetime
@@ -29,7 +29,7 @@ class Term:
     # A kind, a tag, an owner, a repository, a new name or a new type. For a name, the kind said with it.
     value: str = ""
     number: int | None = None
-    window: Window | None = None
+    window: TimeWindow | None = None
     mention: Mention | None = None
 
     @property

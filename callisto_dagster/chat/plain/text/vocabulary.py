@@ -123,7 +123,8 @@ def respelled(word: str) -> str:
     if meaning([undoubled := re.sub(r"(.)\1+$", r"\1", word)]) and len(undoubled) > 3:
         return undoubled
     for written in (word, singular(word), stem(word)):
-        spellings = known.by_stem if written == stem(word) != singular(word) else known.spellings
+        is_stem = written not in (word, singular(word))
+        spellings: Collection[str] = known.by_stem if is_stem else known.spellings
         near = [other for other in one_slip_from(written, spellings) if _is_likely_slip(written, other)]
         if len({stem(other) for other in near}) == 1:
             found = near[0] if near[0] in known.spellings else known.by_stem[near[0]]
