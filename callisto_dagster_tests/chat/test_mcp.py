@@ -42,7 +42,7 @@ def test_an_agent_gets_the_facts_of_the_command_line(in_demo, callisto, tmp_path
     for result, (*_, command) in zip(results, SAME, strict=True):
         assert result.structured_content == callisto(*command.split(), "--format", "json").json
     asked = callisto("ask", "what if I drop stg_orders.amount", "--format", "json").json
-    assert supposed.content[0].text == asked["text"]
+    assert f"I took that as: {asked['understood']}.\n\n{supposed.content[0].text}" == asked["text"]
     report = callisto("impact", "--repo", repo, "--format", "json").json
     assert edited.structured_content["verdict"] == "breaks"
     assert edited.structured_content["impacts"] == report["impacts"]

@@ -107,6 +107,21 @@ def test_names_that_are_everyday_words(callisto, workspace):
     assert {question: taken(context, question) for question in expected} == expected
 
 
+def test_a_list_withholds_a_name_that_is_sql(callisto, workspace):
+    query = table("(select id from accounts where tier = 'secret') q", "id", "postgres://crm:5432")
+    Estate(callisto).events(run("load", [query, "db.app.users"], ["db.core.hub"]))
+    config = replace(workspace.config, server=Server(withhold_sql=True))
+    context = QueryContext(dataclasses.replace(workspace, config=config), remote=True)
+    for question in (
+        "what feeds hub, apart from users",
+        "which datasets have no owner",
+        "what feeds hub >> who owns those",
+    ):
+        reply = reply_to(context, question)
+        assert "secret" not in str(reply.as_json(results=False))
+        assert "postgres://crm:5432" in {named.namespace for named in reply.listed}
+
+
 def test_an_empty_store_says_so(callisto):
     for question in (
         "what depends on orders?",

@@ -14,7 +14,6 @@ from callisto_dagster.chat.plain.text.words import name_words
 from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import COLUMNS, TAGS
-from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.questions.context import QueryContext
 
 # What people call each kind and platform, besides its own name.
@@ -70,29 +69,31 @@ class _IndexedName:
 
 
 class Lexicon:
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    """Its names are those that the reader may see, as in the tools' answers: some names are SQL."""
+
+    def __init__(self, context: QueryContext) -> None:
+        self.catalog = catalog = context.catalog
         self._by_word: dict[str, list[_IndexedName]] = defaultdict(list)
         self._context: dict[Dataset | Job, frozenset[str]] = {}
         self.outputs: dict[Job, list[Dataset]] = {}
         self.writers: dict[Dataset, list[Job]] = defaultdict(list)
         self.entries: dict[Dataset | Job, CatalogEntry] = {}
-        for row in catalog.datasets():
+        for row in context.for_reader(catalog.datasets()):
             self.entries[row.dataset] = CatalogEntry(
                 row.kind, row.owners, {row.platform, *row.name.lower().split(".")[-2:-1]}
             )
             for spelling in (row.dataset, *row.aliases):
                 self._add(row.dataset, spelling.name, f"{row.platform} {_kind_words(row.kind)}")
-        for job in catalog.jobs(pl.col("kind").is_in(["job", "load"])):
+        for job in context.for_reader(catalog.jobs(pl.col("kind").is_in(["job", "load"]))):
             self.outputs[job.job] = job.outputs
             self.entries[job.job] = CatalogEntry("job", job.owners, {job.integration or ""})
             for dataset in job.outputs:
                 self.writers[dataset].append(job.job)
-            context = f"{job.integration or ''} {_kind_words(job.kind)}"
-            self._add(job.job, job.name, context)
+            described = f"{job.integration or ''} {_kind_words(job.kind)}"
+            self._add(job.job, job.name, described)
             # A Spark application or an Airflow DAG comes first in the names of its jobs.
             if "." in job.name and job.kind == "job" and job.integration != "dbt":
-                self._add(job.job, job.name.partition(".")[0], context)
+                self._add(job.job, job.name.partition(".")[0], described)
         self._columns = catalog.snapshot.scan(COLUMNS).select("namespace", "name", "column").collect()
         self._column_names: dict[frozenset[str], list[str]] = defaultdict(list)
         for name in self._columns["column"].unique().sort():
@@ -186,7 +187,7 @@ _LEXICONS = WeakKeyDictionary[QueryContext, Lexicon]()
 def lexicon_of(context: QueryContext) -> Lexicon:
     """Built on first use, and kept for as long as the context lives."""
     if context not in _LEXICONS:
-        _LEXICONS[context] = Lexicon(context.catalog)
+        _LEXICONS[context] = Lexicon(context)
     return _LEXICONS[context]
 
 
