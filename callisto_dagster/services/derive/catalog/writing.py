@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -26,8 +25,10 @@ from callisto_dagster.store.store import Store
 Rows = Callable[[], Iterable[tuple[object, ...]]]
 Frames = dict[Table[Any], pl.DataFrame]
 
-# Rows held as Python objects at one time.
-_CHUNK = 100_000
+# An edit to one job rewrites the file that holds its rows.
+_ROWS_PER_FILE = 50_000
+# More parts than this are deleted by rewriting the table, and not by a SQL condition that names them.
+_MOST_PARTS_DELETED = 500
 _NAME = ("namespace", "name")
 _JOB = ("job_namespace", "job_name")
 # The tables whose rows belong to a job and not to a dataset, with the columns that name it.
@@ -148,14 +149,24 @@ class DraftWriter:
         store, schema = self._store, schema_of(table)
         stored = set(store.scan(table).filter(self._holds(table)).select(column).unique().collect()[column])
         kept = set() if self._anew else stored & parts.keys()
-        rows = (row for key, make in parts.items() if key not in kept for row in make())
-        frames = [schema.to_frame()]
-        while chunk := list(islice(rows, _CHUNK)):
-            frames.append(pl.DataFrame(list(zip(*chunk, strict=True)), schema=schema, orient="col"))
-        if stored - kept:
-            store.replace(table, pl.concat(frames), pl.col(column).is_in(list(stored - kept)))
-        elif len(frames) > 1:
-            store.append(table, pl.concat(frames))
+        if len(gone := sorted(stored - kept)) > _MOST_PARTS_DELETED:
+            store.replace(table, [], pl.col(column).is_in(gone))
+        elif gone:
+            store.delete(table, f"{column} in ({', '.join(map(repr, gone))})")
+        for rows in _in_files(make for key, make in parts.items() if key not in kept):
+            store.append(table, pl.DataFrame(list(zip(*rows, strict=True)), schema=schema, orient="col"))
+
+
+def _in_files(parts: Iterable[Rows]) -> Iterator[list[tuple[object, ...]]]:
+    """A part is never divided, so a kill leaves it stored whole or not at all."""
+    rows: list[tuple[object, ...]] = []
+    for make in parts:
+        rows += make()
+        if len(rows) >= _ROWS_PER_FILE:
+            yield rows
+            rows = []
+    if rows:
+        yield rows
 
 
 def _column_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[tuple[object, ...]]:
