@@ -40,13 +40,13 @@ class DailyJob:
         else:
             self.table = chance.choice([f"{self.table}_new", *tables[self.number : self.number + 3]])
 
-    def run(self, chance, today, *, preview=False):
+    def run(self, chance, today, *, preview=False, failing=1):
         at = day(today) + timedelta(minutes=self.number + chance.randrange(3) + 300 * preview)
         commit = f"{'feed' if preview else 'c0de'}{today // 3:036}"
         slow = 3 if self.number % 7 == 0 and today > 5 else 1
         common = {
             "seconds": slow * chance.randrange(28, 32),
-            "state": chance.choices(["COMPLETE", "FAIL"], [40, 1])[0],
+            "state": chance.choices(["COMPLETE", "FAIL"], [40, failing])[0],
             "reads": [self.source],
             "code": {"version": commit, "path": f"jobs/t{self.number}.sql"},
         }

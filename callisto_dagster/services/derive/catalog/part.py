@@ -3,6 +3,7 @@
 It is for a graph that events alone make, since code and warehouse objects are matched across all jobs.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -49,7 +50,11 @@ class PartBuilder:
     def build(
         self, changes: GraphChanges, index: Cache, contents: Cache
     ) -> tuple[CatalogDraft, Scope] | None:
-        """The draft, and which of its jobs and datasets it has in full. None if only the whole will do."""
+        """The draft, and which of its jobs and datasets it has in full. None if only the whole will do.
+
+        A dataset's rows need every job that names it, and a job's rows need the writers of all that it
+        names. Binding shows what a change reaches, so the part grows until a draft reaches nothing outside.
+        """
         changed, datasets = _jobs(changes.jobs), _datasets(changes.datasets)
         edited, seen, is_reshaped = set(changed), set[Dataset](), False
         while True:
@@ -60,17 +65,10 @@ class PartBuilder:
             if len(jobs) + len(writers) > MAX_SHARE * self._jobs.height:
                 return None
             draft = self._draft(jobs, writers, seen, index, contents)
-            before = {
-                Job(row.namespace, row.name): row
-                for row in to_rows(GRAPH_JOBS, self._stored.jobs.filter(among(jobs | writers)))
-            }
-            if (
-                not is_local(draft)
-                or draft.dependencies.lookups.order_bound
-                or any(row.is_order_bound for row in before.values())
-            ):
+            before = _by_job(to_rows(GRAPH_JOBS, self._stored.jobs.filter(among(jobs | writers))))
+            after = _by_job(graph_jobs(draft, draft.by_job()))
+            if not is_local(draft) or any(row.is_order_bound for row in (*before.values(), *after.values())):
                 return None
-            after = {Job(row.namespace, row.name): row for row in graph_jobs(draft, draft.by_job())}
             named = {_dataset(link) for job in jobs & after.keys() for link in after[job].links}
             relinked = {job for job in jobs if _fixed_links(before.get(job)) != _fixed_links(after.get(job))}
             is_reshaped |= bool(relinked)
@@ -102,9 +100,8 @@ class PartBuilder:
 
     def _named_by(self, jobs: set[Job]) -> set[Dataset]:
         listed = listed_datasets(self._history.variants.filter(among(jobs, _JOB)))
-        return _datasets(self._links.filter(among(jobs, _JOB))) | _datasets(
-            self._history.names.resolve(listed)
-        )
+        linked = self._links.filter(among(jobs, _JOB))
+        return _datasets(linked) | _datasets(self._history.names.resolve(listed))
 
     def _with_siblings(self, jobs: set[Job]) -> set[Job]:
         """Whether an action of Spark is a consumer depends on the others of its application."""
@@ -127,6 +124,10 @@ class PartBuilder:
     def _volatile(self, draft: CatalogDraft) -> set[Dataset]:
         now = {Dataset(row.namespace, row.name) for row in graph_datasets(draft) if row.is_volatile}
         return now | _datasets(self._stored.datasets.filter("is_volatile"))
+
+
+def _by_job(rows: Iterable[GraphJobRow]) -> dict[Job, GraphJobRow]:
+    return {Job(row.namespace, row.name): row for row in rows}
 
 
 def _fixed_links(row: GraphJobRow | None) -> set[tuple[Dataset, tuple[object, ...]]]:

@@ -115,7 +115,7 @@ def read_uses(
     uses = partial(_uses, names)
     if changed:
         ran = stored.filter(pl.col("role") != "designed")
-        found = _USES.updated(ran, *map(uses, changed), lambda: uses(_all_mentions(store)))
+        found = _USES.updated(ran, uses(changed[0]), uses(changed[1]), lambda: uses(_all_mentions(store)))
     else:
         found = _USES.of(uses(_all_mentions(store)))
     designs = variants.filter(pl.col("origin") == "job_event")
@@ -172,7 +172,8 @@ def read_checks(
     sets = _asserting(store, pl.col("facets_id").is_in(ids.implode()))
     if sets.is_empty():
         return stored
-    return _CHECKS.updated(stored, *(_checks(names, one, sets) for one in changed), everything)
+    gone, new = (_checks(names, one, sets) for one in changed)
+    return _CHECKS.updated(stored, gone, new, everything)
 
 
 def _asserting(store: StoreReader, among: pl.Expr) -> pl.DataFrame:

@@ -66,4 +66,7 @@ def write_executions(
             jobs, on=JOB, maintain_order="left"
         )
         rows = rows.with_columns(pending=pending(history_ends_at)).select(EXECUTIONS.row.__struct_fields__)
-        (store.append if deleted is None else store.upsert)(EXECUTIONS, rows.collect())
+        if deleted is None:
+            store.append(EXECUTIONS, rows.collect())
+        else:
+            store.upsert(EXECUTIONS, rows.collect())
