@@ -52,7 +52,7 @@ class LookmlSides:
         self.options, self._dialects = options, dialects
         self._files: list[LookmlFiles] = []
         for tree, own in zip(trees, paths, strict=True):
-            self._files.append(LookmlFiles(tree, own, self._files[0] if self._files else None))
+            self._files.append(LookmlFiles(tree, own, options.cache, self._files[0] if self._files else None))
         self.naming = ConsumerNaming([files.projects for files in self._files])
         self._chosen: dict[tuple[str, str], ChosenDialect] = {}
 
