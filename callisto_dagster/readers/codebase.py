@@ -1,6 +1,5 @@
 """All the definitions of one tree, with indexes that find the relevant ones without rendering any."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -23,8 +22,6 @@ from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sql_text import table_word
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.files import UnreadFiles
-
-_WILDCARD = re.compile(r"([\w{}]*)`?\.`?(\w*)\*`")
 
 
 class Codebase:
@@ -160,12 +157,21 @@ class Codebase:
             self._later.read(lambda part: part.names.may_call(word))
         else:
             self._later.read_naming(word)
-        return self.listed_readers(relation)
-
-    def listed_readers(self, relation: str) -> list[Definition]:
-        """Like `readers`, but it reads no part that was left for later."""
-        naming = (item.definition for item in self._index.holding(table_word(relation)))
+        naming = (item.definition for item in self._index.holding(word))
         return list({one.id: one for one in (*self.declared_readers(relation), *naming)}.values())
+
+    def likely_readers(self, relation: str) -> list[Definition]:
+        """Like `readers`, before `mentions` has sifted them. A function is not looked for in Python."""
+        word, is_function = table_word(relation), object_kind(relation) == "function"
+        if not is_function:
+            self._later.read_naming(word)
+        naming = (item.definition for item in self._index.likely_holding(word))
+        found = {one.id: one for one in (*self.declared_readers(relation), *naming)}.values()
+        return [one for one in found if not (is_function and one.file.endswith((".py", ".ipynb")))]
+
+    def mentions(self, definition: Definition, relation: str) -> bool:
+        word = table_word(relation)
+        return word in map(table_word, definition.depends_on) or word in self._item(definition).words
 
     def declared_readers(self, relation: str) -> list[Definition]:
         return [item.definition for item in self._index.declared_readers(table_word(relation))]
@@ -216,8 +222,7 @@ class Codebase:
         return [
             (dataset, start, item.definition)
             for item in (*self._index.by_id.values(), *self.unlisted.wildcard_readers())
-            if item.has_wildcard
-            for dataset, start in _WILDCARD.findall(item.text.lower())
+            for dataset, start in item.wildcards
         ]
 
     @cached_property

@@ -33,13 +33,17 @@ class ItemIndex:
             }
 
     def holding(self, word: str) -> list[Item]:
-        return [item for item in self._by_word.get(word_hash(word)) if word in item.words]
+        return [item for item in self.likely_holding(word) if word in item.words]
+
+    def likely_holding(self, word: str) -> list[Item]:
+        """Also those with the word in a comment, and a few without it. No text is read for this."""
+        return self._by_word.get(word_hash(word))
 
     def writing(self, word: str) -> list[Item]:
         """The scripts whose text may create, fill or alter a table with this last word."""
         return [
             item
-            for item in self._by_word.get(word_hash(word))
+            for item in self.likely_holding(word)
             if item.definition.kind in SCRIPT_KINDS
             and not _WRITING.isdisjoint(unpacked(item.word_hashes))
             and word in map(table_word, item.written_names)

@@ -14,6 +14,7 @@ from callisto_dagster.readers.sql_text import created_names, without_comments, w
 from callisto_dagster.readers.word_hashes import word_hashes
 
 WORD = re.compile(r"\w+")
+_WILDCARD = re.compile(r"(?<![\w{}])([\w{}]*+)`?\.`?(\w*+)\*`")
 REVIEW_OR_EXCLUDE = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 Key = TypeVar("Key")
@@ -39,9 +40,9 @@ class Item:
         return created_names(self.text)
 
     @cached_property
-    def has_wildcard(self) -> bool:
-        """Whether it may read a BigQuery wildcard table."""
-        return "*`" in self.text
+    def wildcards(self) -> list[tuple[str, str]]:
+        """The dataset and the start of the name of each BigQuery wildcard table that it may read."""
+        return _WILDCARD.findall(self.text.lower()) if "*`" in self.text else []
 
     @cached_property
     def words(self) -> set[str]:

@@ -14,6 +14,7 @@ from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.part import WORD, grouped
+from callisto_dagster.readers.sandbox.messages import HOLE_START
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
 from callisto_dagster.sql.fields import FieldScript
@@ -60,6 +61,7 @@ class CodeIndex:
         self._field_scripts: dict[str, FieldScript] = {}
         self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
         self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
+        self._spellings: dict[tuple[str, str], set[str] | None] = other_side._spellings if other_side else {}
 
     def statements(self, definition: Definition, variant: Variant) -> ParsedSql:
         key = (variant, definition.dialect, definition.default_db, definition.default_schema)
@@ -142,16 +144,12 @@ class CodeIndex:
 
     def readers(self, name: str) -> list[Definition]:
         """Every definition that may read a table of this name, and a few that do not."""
-        return self._readers(name, self.codebase.readers(last_part(name)))
-
-    def _readers(self, name: str, listed: list[Definition]) -> list[Definition]:
         word, schema = last_part(name), _schema_word(name)
-        named = [found for found in listed if self._may_name(found, word, schema)]
-        return [
-            *named,
-            *self.codebase.unlisted.readers(word, schema),
-            *self.codebase.wildcard_readers(schema, word),
-        ]
+        named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+        return [*named, *self._other_readers(word, schema)]
+
+    def _other_readers(self, word: str, schema: str) -> list[Definition]:
+        return [*self.codebase.unlisted.readers(word, schema), *self.codebase.wildcard_readers(schema, word)]
 
     def read_beside(self, name: str) -> Iterator[str]:
         """All the names that the possible readers of this table read."""
@@ -160,26 +158,30 @@ class CodeIndex:
     def fuller_names(self, name: str, stem: str) -> set[str]:
         """At least those of `read_beside(name)` that are longer than `stem` and end with it.
 
-        Of the many scripts that spell it alike, only one is parsed. A function is not looked for in Python.
+        Of the many scripts that spell it alike, only one is parsed.
         """
-        if object_kind(name) == "function":
-            listed = self.codebase.listed_readers(last_part(name))
-            readers = self._readers(name, [one for one in listed if not one.file.endswith((".py", ".ipynb"))])
-        else:
-            readers = self.readers(name)
-        names: set[str] = set()
+        word, schema = last_part(name), _schema_word(name)
+        names = {read for one in self._other_readers(word, schema) for read in self.reads(one)}
         seen: set[str] = set()
-        for reader in readers:
+        for reader in self.codebase.likely_readers(word):
             spellings = self._fuller_spellings(reader, stem)
-            if spellings is None or not spellings <= seen:
+            if (spellings is None or not spellings <= seen) and self._is_reader(reader, word, schema):
                 names.update(read := self.reads(reader))
                 seen.update(map(unquoted, read))
         return names
 
+    def _is_reader(self, definition: Definition, word: str, schema: str) -> bool:
+        return self.codebase.mentions(definition, word) and self._may_name(definition, word, schema)
+
     def _fuller_spellings(self, reader: Definition, stem: str) -> set[str] | None:
         if reader.kind != "script" or reader.default_db or reader.default_schema or reader.depends_on:
             return None
-        return fuller_spellings(" ".join(one.variant.sql for one in self.scripts(reader)), stem)
+        if (key := (reader.fingerprint, stem)) not in self._spellings:
+            text = self.codebase.text(reader)
+            is_as_rendered = "{" not in text and HOLE_START not in text
+            sql = text if is_as_rendered else " ".join(one.variant.sql for one in self.scripts(reader))
+            self._spellings[key] = fuller_spellings(sql, stem)
+        return self._spellings[key]
 
     def tests(self, name: str) -> list[Definition]:
         """The tests that may declare that they read a table of this name."""

@@ -1,6 +1,7 @@
 """Reads from a script's text how it qualifies a name, which takes a hundredth of the time to parse it."""
 
 import re
+from functools import lru_cache
 
 from callisto_dagster.model.objects import plain_name
 
@@ -9,7 +10,9 @@ _DOTTED = re.compile(r"[\w$.-]+")
 # Matched backwards from the start of a name's last part.
 _QUALIFIERS = re.compile(r"(?:\s*+\.\s*+[\w$-]*+)*+")
 # With these, a name in the text may get more qualifiers, or be put together.
-_SETS_DEFAULTS = re.compile(r"use\s|search_path|@@|identifier|immediate")
+_SETS_DEFAULTS = re.compile(
+    r"use\s++(?:\w++\s++)?[^\s;]++\s*+;|search_path|@@|identifier\s*+\(|execute\s++immediate"
+)
 
 
 def unquoted(name: str) -> str:
@@ -22,8 +25,8 @@ def fuller_spellings(sql: str, name: str) -> set[str] | None:
     >>> fuller_spellings("select 1 from `my-db`.raw.Orders, raw.orders, db.other.orders", "raw.orders")
     {'my-db.raw.orders'}
     """
-    text, name = sql.translate(_NO_QUOTES).lower(), unquoted(name)
-    if not _DOTTED.fullmatch(name) or _has_word(_SETS_DEFAULTS, text):
+    text, name = _searchable(sql), unquoted(name)
+    if text is None or not _DOTTED.fullmatch(name):
         return None
     word, found = name.rpartition(".")[2], set()
     for mention in re.finditer(rf"{re.escape(word)}(?!\w)", text):
@@ -32,6 +35,10 @@ def fuller_spellings(sql: str, name: str) -> set[str] | None:
     return {one for one in found if one.endswith(f".{name}")}
 
 
-def _has_word(pattern: re.Pattern[str], text: str) -> bool:
-    """A `\\b` in the pattern would make it several times slower."""
-    return any(not text[found.start() - 1 : found.start()].isalnum() for found in pattern.finditer(text))
+@lru_cache(maxsize=2048)
+def _searchable(sql: str) -> str | None:
+    text = sql.lower()
+    for quote in '`"[]':
+        text = text.replace(quote, "")
+    has_cue = any(cue in text for cue in ("use", "search_path", "@@", "identifier", "immediate"))
+    return None if has_cue and _SETS_DEFAULTS.search(text) else text

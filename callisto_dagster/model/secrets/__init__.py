@@ -77,7 +77,9 @@ def scrub(text: str) -> str:
 
 def credentials_in(text: str) -> set[str]:
     """The pieces of the text that `scrub` hides."""
-    return {text[start:end] for start, end, _ in _spans(text)} if may_hold_secrets(text) else set()
+    # A closer look is slow, so only the paragraphs that need one get it.
+    paragraphs = filter(may_hold_secrets, text.split("\n\n")) if may_hold_secrets(text) else ()
+    return {paragraph[start:end] for paragraph in paragraphs for start, end, _ in _spans(paragraph)}
 
 
 def _for_rust(text: str) -> str:

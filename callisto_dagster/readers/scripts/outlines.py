@@ -20,13 +20,13 @@ class ScriptOutline(Struct, array_like=True):
     definition: Definition
     word_hashes: bytes
     created_names: set[str]
-    has_wildcard: bool
+    wildcards: list[tuple[str, str]]
     source_lines: list[tuple[str, int]]
 
     @classmethod
     def of(cls, item: Item) -> "ScriptOutline":
         return cls(
-            item.definition, item.word_hashes, item.created_names, item.has_wildcard, [*item.source_lines]
+            item.definition, item.word_hashes, item.created_names, item.wildcards, [*item.source_lines]
         )
 
 
@@ -44,7 +44,7 @@ class OutlinedItem(Item):
             source_lines=outline.source_lines,
             word_hashes=outline.word_hashes,
             created_names=outline.created_names,
-            has_wildcard=outline.has_wildcard,
+            wildcards=outline.wildcards,
         )
 
     @property

@@ -47,6 +47,7 @@ _MAY_HOLD_SQL = re.compile(
 )
 # The commonest nodes, none of which can hold a string.
 _LEAVES = (ast.Name, ast.expr_context, ast.operator, ast.cmpop, ast.alias)
+_MAY_BE_TEXT = (ast.Constant, ast.JoinedStr, ast.BinOp, ast.Call)
 _FIRST_WORDS = ("select", "with", "insert", "into", "delete", "update", "call", "table", "view")
 _SQL_FILE = re.compile(r"\.sql\b")
 _DOTTED = re.compile(r"[\w.]++")
@@ -146,7 +147,8 @@ def parse_python(text: str) -> Module:
 
 def _join_appended(node: ast.AST, begun: dict[str, ast.Assign]) -> None:
     """Moves each `query += ...` into the assignment that began the string, as if every branch were taken."""
-    for child in ast.iter_child_nodes(node):
+    blocks = (getattr(node, name, ()) for name in ("body", "handlers", "orelse", "finalbody"))
+    for child in (one for block in blocks for one in block):
         match child:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str()) | ast.JoinedStr()):
                 begun[name] = child
@@ -308,12 +310,14 @@ class _SqlExtractor(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, _LEAVES):
             return node
-        if does_nothing(node):
+        if isinstance(node, ast.stmt) and does_nothing(node):
             return None
-        if _is_message(node):
+        if isinstance(node, ast.Call) and _is_message(node):
             return node
-        if isinstance(node, ast.expr) and self._take(node):
+        if isinstance(node, _MAY_BE_TEXT) and self._take(node):
             return ast.Constant(WRITES if written_names(self.module.statements[-1].text) else READS)
+        if isinstance(node, ast.Constant):
+            return node
         outer = self._labels, self._params
         if label := self._label(node):
             self._labels = [*self._labels, label]
@@ -350,13 +354,13 @@ class _SqlExtractor(ast.NodeTransformer):
         return node
 
     def _label(self, node: ast.AST) -> str | None:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
             return node.name
         if isinstance(node, ast.Call):
             return next(
                 (self._strings.text(named.value) for named in node.keywords if named.arg == "task_id"), None
             )
-        return next((name for name, _ in _assigned(node)), None)
+        return next((name for name, _ in _assigned(node)), None) if isinstance(node, ast.stmt) else None
 
     def _take(self, node: ast.expr) -> bool:
         self._strings.inlined = set()
@@ -419,7 +423,6 @@ def _is_message(node: ast.AST) -> bool:
 
 
 def _shallow_copy(node: ast.AST) -> ast.AST:
-    fields = {
-        name: list(value) if isinstance(value, list) else value for name, value in ast.iter_fields(node)
-    }
-    return ast.copy_location(type(node)(**fields), node)
+    copy = type(node).__new__(type(node))
+    vars(copy).update({name: one[:] if type(one) is list else one for name, one in vars(node).items()})
+    return copy

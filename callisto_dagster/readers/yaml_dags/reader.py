@@ -27,7 +27,8 @@ _MAY_HOLD_SQL = re.compile(
 _IS_DAG = re.compile(
     r"(?m)^[ \t-]*+(?:operator|tasks|dag_id|task_id|steps|schedule\w*)\s*:|^kind:\s*(?:Cron)?(?:Workflow|Job)"
 )
-_DAG_PATH = re.compile(r"(?i)(?:^|[/_.-])(?:dag|flow|workflow|pipeline|job|task)s?[/_.-]")
+_CUES = ("operator", "task", "dag_id", "steps", "schedule", "kind:")  # far quicker to look for
+_DAG_PATH = re.compile(r"(?:^|[/_.-])(?:dag|flow|workflow|pipeline|job|task)s?[/_.-]")
 _YAML = (".yml", ".yaml")
 _MOST_REPORTED = 3  # differences in one file
 
@@ -71,7 +72,9 @@ class YamlDagReader:
         if path.endswith(".sql"):
             may_be = text.startswith("---") and "\noperator:" in text
         else:
-            is_dag = _DAG_PATH.search(path) or _IS_DAG.search(text)
+            is_dag = _DAG_PATH.search(path.lower()) or (
+                any(map(text.__contains__, _CUES)) and _IS_DAG.search(text)
+            )
             may_be = bool(is_dag and _MAY_HOLD_SQL.search(text)) and not kinds.is_migration(path, text)
         dag = self._parse(tree, path) if may_be else None
         return dag is not None and any(

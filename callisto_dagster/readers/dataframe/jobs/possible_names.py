@@ -70,7 +70,7 @@ class PossibleNames:
         self._called = {_GAP} if _CALLS_BY_NAME.search(text) else set()
         for found in _COMMENT_OR_STRING.finditer(text):
             before = text[max(found.start() - 300, 0) : found.start()] if found[0][:3] == '"""' else "="
-            if found[1] and not _BEFORE_DOCSTRING.search(before):
+            if found[1] and "__main__" not in found[1][:10] and not _BEFORE_DOCSTRING.search(before):
                 self._add_string(
                     _ESCAPE.sub(" ", found[1].strip("'\"")), text.startswith(".split", found.end())
                 )
