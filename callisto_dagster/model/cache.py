@@ -96,7 +96,9 @@ class Cache:
         return [key, *(cache_key("with a gap", key, gap) for gap in self._gaps[-_MOST_GAPS:])]
 
     def _stored(self, key: bytes) -> bytes | None:
-        return next(filter(None, map(self._storage.get, self._keys(key))), None) if self._storage else None
+        return (
+            next(filter(None, map(self._storage.get, self._keys(key)[::-1])), None) if self._storage else None
+        )
 
     def _holds_credential(self, content: bytes, sources: Iterable[str]) -> bool:
         # Imported late, since each start of the sandbox imports this module.

@@ -80,15 +80,18 @@ class FileIndex:
         found: list[tuple[list[str], Sequence[int], dict[str, list[int]]]] = []
         for paths in (paths for folder in self._folders for paths in _split(folder)):
             key = cache_key("dbt terms", self._is_yaml, [self._tree.files[path] for path in paths])
-            shard = self._cache.remember(key, _Shard, partial(self._read, paths))
+            if (shard := self._cache.get(key, _Shard)) is None:
+                # If a file turns out to be missing, the cache may have the shard without it.
+                texts = [skim(self._tree, path) for path in paths]
+                shard = self._cache.remember(key, _Shard, partial(self._index, texts))
             found.append((paths, memoryview(shard.postings).cast("I"), shard.patterns))
         return found
 
-    def _read(self, paths: list[str]) -> _Shard:
+    def _index(self, texts: list[str]) -> _Shard:
         postings: list[int] = []
         patterns = defaultdict(list)
-        for place, path in enumerate(paths):
-            words, terms = terms_of(skim(self._tree, path), is_yaml=self._is_yaml)
+        for place, text in enumerate(texts):
+            words, terms = terms_of(text, is_yaml=self._is_yaml)
             for term in terms:
                 if "*" in term:
                     patterns[term].append(place)
