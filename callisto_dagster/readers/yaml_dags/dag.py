@@ -73,9 +73,8 @@ class Task:
     body: Variant | None = None  # the SQL below the YAML of a gusty file
 
     def value(self, *keys: str) -> str:
-        return next(
-            (leaf.text for leaf in self.leaves if leaf.path[len(self.path) :] in [(key,) for key in keys]), ""
-        )
+        paths = [(*self.path, key) for key in keys]
+        return next((leaf.text for leaf in self.leaves if leaf.path in paths), "")
 
     @property
     def name(self) -> str:
