@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Self
 
+from msgspec.structs import replace
+
 from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.code import Definition, ReadOptions, Unreadable
 from callisto_dagster.model.errors import InputError
@@ -50,7 +52,8 @@ class Change:
 
 class RepositoryReader:
     def __init__(self, options: ReadOptions) -> None:
-        self._options = options
+        packages = _WatchedTree(options.packages, options.cache) if options.packages else None
+        self._options = replace(options, packages=packages)
         self._sandbox = Sandbox(options.cache)
 
     def __enter__(self) -> Self:

@@ -171,7 +171,7 @@ def test_a_kept_job_is_not_used_where_it_would_find_other_files(evaluated, moved
     assert reviewed(base | moved, edits).verdict == "changes"
 
 
-def test_a_file_that_could_not_be_read_leaves_nothing_in_the_cache(evaluated, monkeypatch):
+def test_a_file_that_could_not_be_read_once_misleads_no_later_review(evaluated, monkeypatch):
     base = {
         "sql/paid.sql": BUILD,
         "jobs/totals.py": READS.format(LITERAL),

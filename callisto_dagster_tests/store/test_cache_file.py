@@ -46,6 +46,18 @@ def test_a_credential_never_reaches_the_disk(tmp_path, value, source):
     assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.iterdir())
 
 
+def test_what_follows_an_unreadable_file_is_only_for_reviews_that_lack_it_too(tmp_path):
+    with CacheFile(tmp_path, "1") as file:
+        cache = Cache(file)
+        cache.note_missing("absent")
+        cache.put(KEY, ["partial"])
+    assert kept(tmp_path) is None
+    with CacheFile(tmp_path, "1") as file:
+        cache = Cache(file)
+        cache.note_missing("absent")
+        assert cache.get(KEY, list[str]) == ["partial"]
+
+
 def test_a_damaged_file_gives_the_right_result_or_none_and_mends(tmp_path):
     keys = [cache_key("n", number) for number in range(200)]
     generator = random.Random(1)

@@ -13,15 +13,16 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*+\}|%(?:\(\w++\))?\d*+[sdr]|\$\w++")
 _GAP = "\0"  # stands for a placeholder
 # In SQL, a word with a dot after it is a schema or a struct, and one in a select list is a column.
 _LAST_WORD = re.compile(r"\b\w++(?!\.(?!nextval)\w)", re.IGNORECASE)
+_ENDS_COLUMNS = r"(?:from|join|into|table|insert|update|merge|delete|[\w.]+\.nextval)\b"
 _COLUMNS = re.compile(
-    rf"\bselect\s(?:(?!(?:from|join|into|table|[\w.]+\.nextval)\b)\w++|[^\w;$@{_GAP}])*+|\bunnest\([\w.]++\)",
-    re.IGNORECASE,
+    rf"\bselect\s(?:(?!{_ENDS_COLUMNS})\w++|[^\w;$@{_GAP}])*+|\bunnest\([\w.]++\)", re.IGNORECASE
 )
 _NEXT_TO_A_GAP = re.compile(rf"(?<={_GAP})\w++|\b\w++(?={_GAP})")
 _DEFINED = re.compile(r"\b(?:def|class) ++(\w++)")
-# What a string is cut at, if that is written out.
+# What a string is cut at: a text that is written out, or else a variable.
 _CUT = re.compile(
-    r"""\.(?:replace|r?split|r?partition|remove(?:pre|suf)fix|[lr]?strip)\(\s*+(?:["']([^"'\n]*+)["']|([A-Za-z_]\w*+)[,)])"""
+    r"\.(?:replace|r?split|r?partition|remove(?:pre|suf)fix|[lr]?strip)\(\s*+"
+    r"""(?:["']([^"'\n]*+)["']|([A-Za-z_]\w*+)[,)])"""
 )
 _CUTS_ANYWHERE = re.compile(r"\bre\.(?!escape)|\[(?::-|:?len\(|\d++:\])|snake")
 _SLICES_A_NAME = re.compile(r"""(?:["']|[A-Z]|name|table|path|file)\[[^\[\]:\n]*+:""")
@@ -51,6 +52,13 @@ def reaches_beyond(text: str) -> bool:
     return _BEYOND_ITS_TEXT.search(text) is not None
 
 
+def _is_value(found: re.Match[str]) -> bool:
+    """False for a comment, a docstring, and the `"__main__"` of a script."""
+    if found[0].startswith('"""'):
+        return not _BEFORE_DOCSTRING.search(found.string[max(found.start() - 300, 0) : found.start()])
+    return found[1] is not None and found[1][1:-1] != "__main__"
+
+
 class PossibleNames:
     """The words of some code, and all that can be joined from its short strings and from digits.
 
@@ -68,12 +76,8 @@ class PossibleNames:
         self._parts = {*_STAND_INS, *WORD.findall(" ".join(settings))}
         self._parts.update(_DEFINED.findall(text) if ".__name__" in text else ())
         self._called = {_GAP} if _CALLS_BY_NAME.search(text) else set()
-        for found in _COMMENT_OR_STRING.finditer(text):
-            before = text[max(found.start() - 300, 0) : found.start()] if found[0][:3] == '"""' else "="
-            if found[1] and "__main__" not in found[1][:10] and not _BEFORE_DOCSTRING.search(before):
-                self._add_string(
-                    _ESCAPE.sub(" ", found[1].strip("'\"")), text.startswith(".split", found.end())
-                )
+        for found in filter(_is_value, _COMMENT_OR_STRING.finditer(text)):
+            self._add_string(_ESCAPE.sub(" ", found[0].strip("'\"")), text.startswith(".split", found.end()))
         self._parts.update(_ASSIGNED.findall(text) if _NAMES_AS_STRINGS.search(text) else ())
         self._sliced = " ".join(self._parts).lower() if _SLICES_A_NAME.search(text) else ""
         self._add_cuts(text)
