@@ -1,8 +1,8 @@
 """A first build as a Dagster job, by wall time: with one worker, and with two.
 
-python benchmarks/workers.py [--models 1000] [--days 200] [--keep FOLDER]
+python benchmarks/workers.py [--models 1000] [--days 300] [--against worker|process] [--keep FOLDER]
 
-It needs two idle cores. Each run is of `dagster job execute`, and the tables of all are compared.
+It needs two idle cores. Each run is of `dagster job execute`, and their tables are compared.
 """
 
 import argparse
@@ -22,9 +22,15 @@ DAGSTER = Path(sys.executable).with_name("dagster")
 # These say when and in what portions rows arrived.
 _ARRIVAL = ("batch", "received_at")
 _RUN_CONFIG = "loggers: {console: {config: {log_level: ERROR}}}\n"
+_WORKERS = "execution: {{config: {{max_concurrent: {}}}}}"
+# Each baseline's `[dagster]` settings and run config.
+_BASELINES = {
+    "worker": ('executor = "multiprocess"\nshards = 1', _WORKERS.format(1)),
+    "process": ('executor = "in_process"', ""),
+}
 
 
-def build(folder: Path, name: str, settings: str, run_config: str = "") -> Cost:
+def build(folder: Path, name: str, settings: str, run_config: str) -> Cost:
     home, instance = folder / name, folder / f"{name}-dagster"
     for old in (home, instance):
         shutil.rmtree(old, ignore_errors=True)
@@ -46,30 +52,25 @@ def table_hashes(home: Path) -> dict[str, int]:
     return hashes
 
 
-def run(folder: Path, count: int, days: int) -> None:
+def run(folder: Path, count: int, days: int, against: str) -> None:
     if not (folder / "events").exists():
         write_events(folder / "events", build_models(count), range(days))
-    workers = "execution: {{config: {{max_concurrent: {}}}}}"
-    two = build(folder, "two", 'executor = "multiprocess"', workers.format(2))
-    baselines = {
-        "one worker": ("one", 'executor = "multiprocess"\nshards = 1', workers.format(1)),
-        "one process": ("alone", 'executor = "in_process"', ""),
-    }
-    found = table_hashes(folder / "two")
+    two = build(folder, "two", 'executor = "multiprocess"', _WORKERS.format(2))
+    one = build(folder, "one", *_BASELINES[against])
+    found, expected = table_hashes(folder / "two"), table_hashes(folder / "one")
+    differing = ", ".join(table for table in expected if found[table] != expected[table])
+    ratio = two.wall_seconds / one.wall_seconds
+    work = f"Two workers against one {against}. Tables that differ: {differing or 'none'}"
     show_header()
-    for against, (name, settings, run_config) in baselines.items():
-        one, expected = build(folder, name, settings, run_config), table_hashes(folder / name)
-        differing = ", ".join(table for table in expected if found[table] != expected[table])
-        ratio = two.wall_seconds / one.wall_seconds
-        work = f"Two workers against {against}. Tables that differ: {differing or 'none'}"
-        show(work, two, one, ratio, "at most 0.7x", ratio <= 0.7 and not differing)
+    show(work, two, one, ratio, "at most 0.7x", ratio <= 0.7 and not differing)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=1000, help="a multiple of 100")
-    parser.add_argument("--days", type=int, default=200)
+    parser.add_argument("--days", type=int, default=300)
+    parser.add_argument("--against", choices=_BASELINES, default="worker")
     parser.add_argument("--keep", type=Path, help="a folder to build in and leave; its events are used again")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        run((options.keep or Path(scratch)).resolve(), options.models, options.days)
+        run((options.keep or Path(scratch)).resolve(), options.models, options.days, options.against)
