@@ -157,9 +157,10 @@ def _reach(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
     named = {node.dataset for node in columns}
     named |= {one.first.dataset for one in found if one.label in (FAILS, MAY_BREAK)}
     whole = [one for one in found if one.first.dataset not in named]
-    if any(finding.label == FAILS for finding in found):
+    whole = [one for one in whole if not one.is_incidental]
+    if columns and any(finding.label == FAILS for finding in found):
         # The headline is about what fails. Tiles that wait for it are in the table.
-        whole = [f for f in whole if not (f.first.effect == "blocked" and is_field(f.first))]
+        whole = [one for one in whole if not (one.first.effect == "blocked" and is_field(one.first))]
     parts = [plural(len(columns), "downstream column")] if columns else []
     parts += counted(whole, "other " if columns else "downstream ", only_models=True)
     labels = {finding.label for finding in found}
@@ -180,14 +181,15 @@ def _own_change(report: Report, places: Places) -> str:
     parts = [f"{_datasets([i for i in changed if i.dataset in deleted])} removed"] if deleted else []
     parts += [f"{plural(count, what)} {word}" for (what, word), count in columns.items()]
     if altered := [impact for impact in kept if impact.effect == "changed"]:
-        parts.append(_altered(altered, report, places))
+        is_counted = parts and len({impact.dataset for impact in altered}) > 1
+        parts.append(f"{_datasets(altered)} changed" if is_counted else _altered(altered, report, places))
     return ", ".join(parts) or f"{_datasets(changed)} changed"
 
 
 def _altered(impacts: Sequence[Impact], report: Report, places: Places) -> str:
     datasets = list(dict.fromkeys(impact.dataset for impact in impacts))
     if len(datasets) > 2:
-        return f"{_datasets(impacts)} change"
+        return f"{_datasets(impacts)} changed"
     if len(datasets) == 2:
         return f"{listed(list(map(places.dataset, datasets)), 2)} change"
     kinds = {one.kind for one in report.row_effects if one.dataset == datasets[0]}

@@ -130,8 +130,10 @@ def _one_sided(olds: list[str], news: list[str], hunk: _Hunk) -> Difference | No
         is_whole = item[0].strip() in _STARTS_AN_ITEM or (
             item[-1] == "," and tokens[at - 1].strip() in _OPENS_A_LIST
         )
-        if is_whole and _is_balanced(item):
-            return Difference(verb, words.code(_cut("".join(item).strip(", "), _LONGEST + _OPENING)))
+        text = "".join(item).strip(", ")
+        # A number alone does not tell where it stands.
+        if is_whole and _is_balanced(item) and not text.isdigit():
+            return Difference(verb, words.code(_cut(text, _LONGEST + _OPENING)))
     return None
 
 

@@ -120,8 +120,7 @@ def list_section(
     whole = items if in_full is None else in_full
 
     def folded(count: int) -> list[Fold]:
-        is_all_shown = count == len(whole) and all(length(item) <= LONGEST_ITEM for item in items[:count])
-        if is_all_shown:
+        if list(map(clipped, items[:count])) == list(whole):
             return []
         inside = [*titled(None, whole[: limits.folded]), *left_out(len(whole) - limits.folded, "line")]
         return [Fold(f"{fold_title} ({len(whole):,})", inside)]

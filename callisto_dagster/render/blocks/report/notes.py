@@ -8,10 +8,11 @@ from callisto_dagster.model.report import Caution, Report, TaggedFlow, Unanalyse
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.blocks.document import Paragraph, Strong, Words, code, listed
 from callisto_dagster.render.blocks.findings import unsaid_noun
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, clipped, list_section
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, clipped, length, list_section
 from callisto_dagster.render.blocks.report.places import Places, owners
 
 _MOST_NAMES = 3
+_LONGEST_FIXES = 200
 # Warnings that are listed as notes, since they need no step before deploying.
 _NOTES = ("already_broken", "conflict", "manifest", "owners", "unmatched", "unread_reader")
 # One line for all the warnings of a kind, where there are several.
@@ -112,7 +113,7 @@ def _warnings(title: str, warnings: Sequence[Caution], limits: DisplayLimits, fo
 def fixed_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
     items = [[f"{places.dataset(item.dataset)}: {item.reason}"] for item in report.fixed]
     names = listed([places.dataset(item.dataset) for item in report.fixed], _MOST_NAMES)
-    summary = [[f"{names}."]] if len(items) > 2 else items
+    summary = [[f"{names}."]] if len(items) > 2 or sum(map(length, items)) > _LONGEST_FIXES else items
     return list_section(
         "Already fixed in this change:", summary, limits, most=2, fold_title="Already fixed", in_full=items
     )

@@ -52,4 +52,4 @@ def owners(names: Sequence[str], most: int) -> Words:
 
 def _short(name: str) -> str:
     """The end of a long name tells more than its start."""
-    return code(name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :])
+    return code(name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :].lstrip("."))

@@ -39,7 +39,8 @@ def _hazard(effect: RowEffect, places: Places) -> Words:
         why = f", as {code(clause)} may match more than one row"
     else:
         why = f" through {code(clause)}" if clause else ""
-    totals = listed([places.node(node) for node in effect.totals], 2)
+    names = [places.node(node) for node in effect.totals]
+    totals = listed(names, 2 if sum(map(len, names[:2])) <= _LONGEST_CAUSE else 1)
     return [f"{table} may repeat rows{why}", *where, f". That would inflate {totals}." if totals else "."]
 
 
@@ -51,4 +52,4 @@ def _null_cause(cause: str) -> str:
     join, to, table = cause.partition(" to ")
     if to:
         return f", from {join} to {code(table)}"
-    return f", from a {cause}" if cause else ""
+    return "" if cause in ("", "NULL") else f", from a {cause}"
