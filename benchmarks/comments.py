@@ -41,7 +41,9 @@ def reports(workspace: Workspace, path: Path, commits: int, keep: Path | None) -
                 continue
             base, head = git.tree(commit.parent), git.tree(commit.id)
             proposal = Proposal(base=base, head=head, head_commit=commit.id, repository=NAME)
-            found[commit.id[:9]] = review(narrowed(workspace, commit.paths, head), proposal)
+            is_one_project = "dbt_project.yml" in head.files
+            reading = workspace if is_one_project else narrowed(workspace, commit.paths, head)
+            found[commit.id[:9]] = review(reading, proposal)
             if kept:
                 kept.write_bytes(msgspec.json.encode(found[commit.id[:9]]))
     return found
@@ -60,6 +62,7 @@ def check(found: dict[str, Report], keep: Path | None) -> bool:
         if keep:
             (keep / f"{commit}.md").write_text(written, encoding="utf-8")
     print(f"{len(sizes)} commits: median {median(sizes):,.0f}, most {max(sizes):,}; {alike} read the same")
+    print(f"{sum(not report.touches_pipeline for report in found.values())} get no comment")
     return max(sizes) <= MOST_SHOWN and not alike
 
 

@@ -9,8 +9,9 @@ from callisto_dagster.model.code_spans import code, spans
 from callisto_dagster.render.blocks.document import Paragraph
 from callisto_dagster.render.formats.document_json import blocks_json
 from callisto_dagster.render.formats.markdown import text
+from callisto_dagster.render.formats.name_links import NameLinks
 from callisto_dagster.render.formats.slack import slack_message
-from callisto_dagster.services.questions.withholding import _names_only
+from callisto_dagster.services.questions.withholding import _without_sql
 from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster_tests.doubles.pipelines import connect
 
@@ -51,7 +52,8 @@ def test_a_stray_backtick_opens_nothing():
 
 
 def test_sql_with_a_backtick_is_withheld_whole():
-    assert _names_only(f"its filter is {code('secret(`a) > b')} now") == "its filter is (withheld) now"
+    sentence = f"its filter is {code('secret(`a) > b')} now"
+    assert _without_sql(sentence, "reason", NameLinks(None)) == "its filter is (withheld) now"
 
 
 def test_every_line_of_a_comment_names_such_a_column_and_table(github):

@@ -16,7 +16,7 @@ _IN_PLACE_OF: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
     (re.compile(r"[:$@]execution_ts\b|%\(execution_ts\)s"), "<time of the run>"),
     (re.compile(r"[:$@]end_ts\b|%\(end_ts\)s"), "<end of the interval>"),
     # The parser turns these round.
-    (re.compile(r"\bNOT ([a-z_][\w.]*) IS NULL"), r"\1 IS NOT NULL"),
+    (re.compile(r'\bNOT ([a-z_"][\w."]*) IS NULL\b'), r"\1 IS NOT NULL"),
     (re.compile(r"\bNOT ([a-z_][\w.]*) (IN|BETWEEN|I?LIKE) "), r"\1 NOT \2 "),
 ]
 _CODE = re.compile(r"<(?:Python|function |macro |the tool's |value>)")
