@@ -55,6 +55,7 @@ _SQL = re.compile(
     | (?:DROP|TRUNCATE)\s++(?:TABLE|VIEW)\s | DELETE\s++FROM\s | REVOKE\s[^;]{{1,200}}?\sFROM\s)""",
     re.VERBOSE | re.MULTILINE,
 )
+_FIRST_KEYWORD = re.compile(r"select|insert|create|merge|update|delete|copy|alter|drop|truncate|revoke")
 _DOTTED = r"[A-Za-z_][\w-]*+(?:\.[A-Za-z_]\w*+){0,2}"
 _UNDER_A_KEY = re.compile(
     rf"""(?i)(?:table|model|relation|dataset|stream|view)s?(?:_?(?:name|id))?['"]?\s*+[:=(]\s*+['"]?({_DOTTED})"""
@@ -83,7 +84,12 @@ def data_tool(text: str) -> Sign | None:
 
 
 def sql_in(text: str) -> Iterator[Sign]:
-    return (Sign("holds SQL that is not read", found.start()) for found in _SQL.finditer(text))
+    # Trying the whole pattern at every place would take many seconds for a large file of data.
+    lowered, end = text.replace("İ", "I").lower(), 0  # That letter alone gets longer in lower case.
+    for keyword in _FIRST_KEYWORD.finditer(lowered):
+        if keyword.start() >= end and (found := _SQL.match(text, keyword.start())):
+            end = found.end()
+            yield Sign("holds SQL that is not read", found.start())
 
 
 def tables_in(text: str, is_known: Callable[[str], bool], *, quoted: bool) -> Iterator[Sign]:
