@@ -8,8 +8,10 @@ from callisto_dagster.fix.columns.marked import MarkedFiles
 from callisto_dagster.fix.columns.proposals import Proposal, ReaderMending, RenamedTable
 from callisto_dagster.fix.patch import TextEdit
 from callisto_dagster.fix.readers import Reader, head_table, reached_readers, without_unlisted
-from callisto_dagster.fix.renames import ColumnRenames, Renames, with_old_names
+from callisto_dagster.fix.renames import ColumnRenames, Path, Renames, with_old_names
+from callisto_dagster.fix.text import NewName
 from callisto_dagster.impact import Analysis
+from callisto_dagster.impact.propagate.walk import TablePair
 from callisto_dagster.impact.propagate.writer_index import HEAD
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.model.objects import plain_name
@@ -180,19 +182,21 @@ class ColumnPlanner:
 
     def _inherit(self, tables: list[str], inputs: list[str], plan: ColumnPlan) -> None:
         """For tables whose code stays as it is, the analysis of the head shows which new names they get."""
-        pairs = self._analysis.propagation.pairs
-        given = {path: name for table in inputs for path, name in plan.renames.get(table, {}).items()}
-        for pair in (pairs[table] for table in tables if table in pairs):
-            moved = (*pair.diff.removed, *pair.diff.changed)
-            after = pair.head.relation
-            values = {
-                c.value for t in inputs for c in self._analysis.propagation.head.state(t).relation.columns
-            }
+        propagation = self._analysis.propagation
+        for pair in filter(None, map(propagation.pairs.get, tables)):
             passed = {
                 path: name
-                for path, name in given.items()
-                if path[0] in moved
-                and (column := after.column(name.new if len(path) == 1 else path[0]))
-                and (path[0] in pair.diff.removed or (len(path) > 1 and column.value in values))
+                for table in inputs
+                for path, name in plan.renames.get(table, {}).items()
+                if _is_passed_on(path, name, propagation.head.state(table).relation, pair)
             }
             plan.renames[pair.table] = {**passed, **self._renames.columns.get(pair.table, {})}
+
+
+def _is_passed_on(path: Path, name: NewName, source: Relation, pair: TablePair) -> bool:
+    after = pair.head.relation
+    if len(path) == 1:
+        return name.old in pair.diff.removed and after.column(name.new) is not None
+    # A renamed field goes wherever its struct is copied.
+    struct, copy = source.column(path[0]), after.column(path[0])
+    return struct is not None and copy is not None and struct.value == copy.value

@@ -54,9 +54,8 @@ class MarkedSql:
                 return hole[0]
             site = self._sites[number]
             text = choice.get(number, site.written)
-            if not site.using and rendered != marker(
-                number, site.word
-            ):  # a filter or a function has changed its case
+            # A filter or a function may have changed its case.
+            if not site.using and rendered != marker(number, site.word):
                 text = text.upper() if rendered.isupper() else text.lower()
             if site.using or (site.quote and opening):
                 return text
@@ -127,14 +126,11 @@ class Search:
         return choice
 
     def _without_needless_aliases(self, choice: Choice) -> Choice:
-        own = {n: self._sites[n].written for n in choice if n in self._sites}
-        plain = choice | {
-            n: choice[n][: -len(f" as {old}")] for n, old in own.items() if self._has_alias(n, choice)
-        }
-        return plain if not any(self.distance(plain)) else choice
-
-    def _has_alias(self, number: int, choice: Choice) -> bool:
-        return choice[number].lower().endswith(f" as {self._sites[number].written.lower()}")
+        plain = dict(choice)
+        for number in choice.keys() & self._sites.keys():
+            site = self._sites[number]
+            plain[number] = choice[number].removesuffix(f" {site.keyword('as')} {site.written}")
+        return choice if any(self.distance(plain)) else plain
 
     def _options(self, number: int, qualified: bool = True) -> list[str]:
         site, role = self._sites[number], self._sql.roles.get(number)
@@ -152,14 +148,10 @@ class Search:
 
     def _in_place_of_using(self, site: Site, role: Role) -> list[str]:
         """USING with the new names, for when both sides have them; else ON, with them on either side."""
-        renames = {bare(name.old).lower(): name for name in self._goal.names}
-        olds = site.using
-        news = [
-            name.as_sql(old.strip('"`'), self._dialect)
-            if (name := renames.get(old.strip('"`').lower()))
-            else old
-            for old in olds
-        ]
+        olds, news = list(site.using), list(site.using)
+        for (at, old), name in product(enumerate(olds), self._goal.names):
+            if (word := old.strip('"`')).lower() == bare(name.old).lower():
+                news[at] = name.as_sql(word, self._dialect)
         found = [f"{site.keyword('using')} ({', '.join(news)})"]
         *earlier, joined = role.tables[: role.tables_before] or [""]
         for table, (left, right) in product(earlier, [(news, olds), (olds, news)]):
