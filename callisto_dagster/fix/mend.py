@@ -13,6 +13,7 @@ from callisto_dagster.fix.readers import reached_readers
 from callisto_dagster.fix.renames import Renames, find_renames
 from callisto_dagster.fix.tables import TableMending
 from callisto_dagster.impact import Analysis, RepositoryContext, analyse
+from callisto_dagster.impact.explain import words
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fix import Fix, MendedFile, Rename
 from callisto_dagster.model.tree import Tree, changed_paths
@@ -129,12 +130,12 @@ class _Mender:
             fixed=tuple(MendedFile(path, path not in head.tree.files) for path in files),
             left=tuple(dict.fromkeys(remaining)),
             renames=renames,
-            warnings=tuple(self._warnings(renames, patched)),
+            warnings=tuple(self._warnings(renames, plan, patched)),
             alternatives=left.alternatives(renames) if remaining else (),
         )
         return Mended(fix, tree)
 
-    def _warnings(self, listed: Collection[Rename], patched: _Version) -> Iterator[str]:
+    def _warnings(self, listed: Collection[Rename], plan: ColumnPlan, patched: _Version) -> Iterator[str]:
         def name(key: str) -> str:
             return code(self._head.analysis.index.names.dataset(key).name)
 
@@ -146,6 +147,9 @@ class _Mender:
                 f"The rename in {name(table)} is told from its position and type. "
                 "A table that exists keeps the column's data only by RENAME COLUMN."
             )
+        renamed = {*self._renames.columns, *self._renames.tables.values()}
+        if tables := [name(key) for key, names in plan.renames.items() if names and key not in renamed]:
+            yield f"A `*` passes the new name on to {words.listed(tables)}."
         yield from left.inexact_renames(self._head.analysis.report, listed)
         yield from (one.words for one in patched.analysis.report.warnings if one.kind in _AT_DEPLOYMENT)
 

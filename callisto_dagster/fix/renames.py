@@ -198,9 +198,15 @@ def edited_text(tree: Tree, state: TableState) -> str:
 
 
 def as_written(name: str, text: str) -> str:
-    """The name in the letter case of its last mention."""
-    mentions: list[str] = re.findall(word_pattern(bare(name)), text)
-    return mentions[-1] if mentions and name == bare(name).lower() else bare(name)
+    """The name in the letter case of its alias, else of its last mention."""
+    pattern = word_pattern(bare(name))
+    aliases: list[str] = re.findall(rf"(?i:\bas)\s+[\"`]?({pattern})", text)
+    mentions: list[str] = aliases or re.findall(pattern, text)
+    if not mentions or name != bare(name).lower():
+        return bare(name)
+    # A query in capitals says nothing about the case of a column that it only selects.
+    is_shouted = not aliases and mentions[-1].isupper() and "SELECT" in text
+    return bare(name) if is_shouted else mentions[-1]
 
 
 def _renamed_models(

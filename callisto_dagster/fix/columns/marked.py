@@ -38,10 +38,10 @@ class MarkedFiles:
 
     def sites_in(self, files: Iterable[str]) -> dict[int, Site]:
         """LookML writes a view's SQL into all that uses the view, so its files count as one."""
-        files = set(files)
-        if any(file.endswith(lookml.SUFFIXES) for file in files):
-            files.update(file for file in self._by_file if file.endswith(lookml.SUFFIXES))
-        return {number: site for file in files for number, site in self._by_file.get(file, {}).items()}
+        own = set(files)
+        if any(file.endswith(lookml.SUFFIXES) for file in own):
+            own.update(file for file in self._by_file if file.endswith(lookml.SUFFIXES))
+        return {number: site for file in own for number, site in self._by_file.get(file, {}).items()}
 
     @cached_property
     def codebase(self) -> Codebase:
