@@ -115,6 +115,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     subject: str | None = None  # the relation that a test is about
     subject_column: str | None = None
     tested_key: tuple[str, ...] = ()  # the columns that a test requires to be unique in its subject
+    unique_keys: tuple[tuple[str, ...], ...] = ()  # those that a model's constraints declare
     sequence: int | None = None  # a migration's place among the tree's migrations
     owners: tuple[str, ...] = ()
     dialect_source: DialectSource = "option"

@@ -186,6 +186,8 @@ def check(workspace, first_seed, edits):
         is_false = ("removes_rows" in claims and "gained" in facts) or (
             "adds_rows" in claims and "lost" in facts
         )
+        counts["false claims"] += is_false
+        counts["repeated and flagged"] += "repeated" in facts and "may_repeat_rows" in claims
         if is_false or ("repeated" in facts and "may_repeat_rows" not in claims):
             mistakes.append(
                 f"seed {seed - 1}: {sorted(claims)}, but {sorted(facts)}\n{base.sql()}\n\n{head.sql()}\n"

@@ -9,12 +9,16 @@ RAW = """
 create table orders (id int, customer_id int, amount number, day date, status text);
 create table customers (id int, region text);
 create table addresses (customer_id int, city text, is_main boolean);
+create table tiers (customer_id int primary key, tier text);
+create table rates (day date, unit text, rate number, unique (day, unit));
 """
 ORDERS = "select o.id, o.amount, o.day from orders o"
 ADDRESSES = " left join addresses a on a.customer_id = o.customer_id"
 LATEST = "(select * from addresses qualify row_number() over (partition by customer_id order by city) = 1)"
 REGIONS = "select o.id, c.region from orders o {} join customers c on c.id = o.customer_id"
 BY_DAY = "select day, sum(amount) as total, max(amount) as top from ({}) group by day"
+BY_MONTH = "select date_trunc('month', day) as period, sum(amount) as total from orders group by 1"
+TOP_DAYS = BY_DAY.format(ORDERS + ADDRESSES) + " order by day limit 9"
 REMOVES, ADDS, REPEATS, NULLS = "removes_rows", "adds_rows", "may_repeat_rows", "may_bring_nulls"
 
 
@@ -53,10 +57,40 @@ def effects(workspace, before, after, others=None, file="models/m.sql"):
         (f"select distinct day from ({ORDERS})", f"select distinct day from ({ORDERS}{ADDRESSES})", []),
         ("select coalesce(amount, 0) as a from orders", "select amount as a from orders", [NULLS]),
         ("select amount as a from orders", "select amount + 1 as a from orders", []),
+        (ORDERS, f"{ORDERS} left join tiers using (customer_id)", []),
+        (ORDERS, f"{ORDERS} left join rates r on r.day = o.day and r.unit = 'EUR'", []),
+        (ORDERS, f"{ORDERS} left join rates r on r.day = o.day", [REPEATS]),
+        (ORDERS, f"{ORDERS}, {LATEST} a where a.customer_id = o.customer_id", []),
+        (ORDERS, f"{ORDERS}, {LATEST} a, {LATEST} b where a.customer_id = b.customer_id", [REPEATS]),
+        (ORDERS, f"{ORDERS}{ADDRESSES} where a.customer_id is null", []),
+        (ORDERS, f"{ORDERS}{ADDRESSES} where a.city is null", [REPEATS]),
+        (f"{ORDERS} where id = 1", f"{ORDERS} where id = 1 union all {ORDERS} where id = 2", [ADDS]),
+        ("select iff(id = 0, null, id) as a from orders", "select nullif(id, 0) as a from orders", []),
+        (BY_MONTH, BY_MONTH.replace("'month'", "'year'"), []),
+        (TOP_DAYS, TOP_DAYS.replace("sum(amount)", "sum(amount * 2)"), []),
+        (
+            "select sum(amount) as a from orders o join addresses a on a.customer_id = o.id",
+            "with k as (select customer_id k from addresses) select sum(-id) a from orders, k where k = id",
+            [],
+        ),
     ],
 )
 def test_the_kinds(workspace, before, after, kinds):
     assert [effect.kind for effect in effects(workspace, before, after)] == kinds
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select day, product(amount) as p from orders where {} group by day",
+        "select my_aggregate(amount) as p from orders where {}",
+        "select day from orders where {} group by day having my_aggregate(amount) > 1",
+        "select id, monotonically_increasing_id() as n from orders where {}",
+        "insert or replace into tiers select id, status from orders where {}",
+    ],
+)
+def test_nothing_is_proved_where_a_row_may_depend_on_those_that_go(workspace, sql):
+    assert effects(workspace, sql.format("true"), sql.format("amount > 1")) == ()
 
 
 def test_a_join_below_a_sum_names_the_sum_and_not_the_maximum(workspace):
@@ -75,6 +109,33 @@ def test_totals_are_found_downstream(workspace):
     assert [(node.name, node.column) for node in effect.totals] == [("daily", "n")]
 
 
+def test_a_finer_grouping_inflates_only_the_totals_that_join_on_the_old_key(workspace):
+    others = {
+        "raw.sql": RAW,
+        "models/people.sql": "select sum(n) as n from m",
+        "models/revenue.sql": "select sum(amount) as total from orders left join m using (customer_id)",
+    }
+    before = "select customer_id, count(*) as n from addresses group by all"
+    (effect,) = effects(workspace, before, before.replace(", count", ", city, count"), others)
+    assert [(node.name, node.column) for node in effect.totals] == [("revenue", "total")]
+
+
+def test_reading_past_the_model_that_removes_duplicates(workspace):
+    others = {"raw.sql": RAW, "models/latest.sql": f"select * from {LATEST}"}
+    count = "select count(*) as n from {}"
+    (effect,) = effects(workspace, count.format("latest"), count.format("addresses"), others)
+    assert (effect.kind, [node.column for node in effect.totals]) == (REPEATS, ["n"])
+
+
+def test_a_dashboard_measure_is_a_total(workspace):
+    view = """view: sales { sql_table_name: shop.sales ;;
+      measure: revenue { type: sum sql: ${TABLE}.amount ;; }
+      measure: top { type: max sql: ${TABLE}.amount ;; } }"""
+    before = f"create table shop.sales as {ORDERS}"
+    (effect,) = effects(workspace, before, before + ADDRESSES, {"raw.sql": RAW, "sales.view.lkml": view})
+    assert [node.column for node in effect.totals] == ["revenue"]
+
+
 def test_an_insert_only_loses_rows_unless_the_script_reads_them_again(workspace):
     def script(condition, rest=""):
         return f"insert into customers select id, status from orders {condition};{rest}"
@@ -85,15 +146,20 @@ def test_an_insert_only_loses_rows_unless_the_script_reads_them_again(workspace)
     assert effects(workspace, script("", again), script("where id > 0", again), file="load.sql") == ()
 
 
-@pytest.mark.parametrize(("test", "kinds"), [("unique", []), ("not_null", [REPEATS])])
-def test_a_key_that_dbt_tests_raises_no_alarm(workspace, test, kinds):
+@pytest.mark.parametrize("joined", ["customers", "passed"])
+@pytest.mark.parametrize(
+    ("rule", "kinds"),
+    [("tests: [unique]", []), ("constraints: [{type: primary_key}]", []), ("tests: [not_null]", [REPEATS])],
+)
+def test_a_key_that_dbt_declares_raises_no_alarm(workspace, joined, rule, kinds):
     project = {
         "dbt_project.yml": "name: shop",
         "models/customers.sql": "select id, region from raw.customers",
-        "models/customers.yml": f"models:\n- name: customers\n  columns:\n  - name: id\n    tests: [{test}]",
+        "models/customers.yml": f"models:\n- name: customers\n  columns:\n  - name: id\n    {rule}",
+        "models/passed.sql": "select * from {{ ref('customers') }} where region <> ''",
     }
     before = "select o.id from raw.orders o"
-    after = before + " left join {{ ref('customers') }} c on c.id = o.customer_id"
+    after = before + " left join {{ ref('JOINED') }} c on c.id = o.customer_id".replace("JOINED", joined)
     assert [effect.kind for effect in effects(workspace, before, after, project)] == kinds
 
 

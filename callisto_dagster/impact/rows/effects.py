@@ -1,26 +1,26 @@
 """The report's claims about rows, for each table whose SQL the change edits."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, starmap
 
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
+from callisto_dagster.impact.rows.keys import DeclaredKeys
 from callisto_dagster.impact.rows.repeats import Repeat, RepeatFinder
 from callisto_dagster.impact.rows.subsets import has_only_rows_of
+from callisto_dagster.impact.rows.totals import totals_below
 from callisto_dagster.impact.rows.versions import StudiedScript, only_in
 from callisto_dagster.impact.units.unit import TableState
 from callisto_dagster.model.names import Node
 from callisto_dagster.model.report import RowEffect, RowEffectKind
-from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Clause, Relation
-from callisto_dagster.sql.rows.columns import INHERITED, NullReasons, is_total
+from callisto_dagster.sql.rows.columns import NullReasons, new_reason
 
 # Each of these tables is bound again, and an edit to a shared macro can reach thousands.
 MAX_EDITED_TABLES = 50
-MAX_TABLES_DOWNSTREAM = 25
 
 
 class RowEffects:
@@ -29,6 +29,7 @@ class RowEffects:
     ) -> None:
         """`quote` gives the text to show for a clause of a table."""
         self._propagation, self._index, self._quote = propagation, index, quote
+        self._keys = DeclaredKeys(propagation.base, index), DeclaredKeys(propagation.head, index)
 
     def all(self) -> tuple[RowEffect, ...]:
         edited = filter(self._is_comparable, self._propagation.pairs.values())
@@ -66,52 +67,30 @@ class RowEffects:
         )
 
     def _repeats(self, pair: TablePair, base: StudiedScript, head: StudiedScript) -> Iterator[RowEffect]:
+        if _find_repeat(pair, base, head) is None:
+            return
+        joined = {table for join in head.joins if join.repeats_left for table in join.right}
+        base, head = (
+            keys.studied(pair.table, side.outputs[-1].scripts[0], joined)
+            for keys, side in zip(self._keys, (pair.base, pair.head), strict=True)
+        )
         repeat = _find_repeat(pair, base, head)
-        if repeat and any(step.join for step in head.steps):
-            base, head = (self._with_tested_keys(pair.table, side) for side in (pair.base, pair.head))
-            repeat = _find_repeat(pair, base, head)
         if repeat is None or base.relation is None or head.relation is None:
             return
-        own = [] if repeat.splits else [name for name in pair.diff.changed if _is_total_in(name, base, head)]
-        totals = self._nodes(pair.table, own)
+        totals = []
+        if repeat.inflates and head.study.aggregated_rows - base.study.aggregated_rows:
+            own = (name for name in pair.diff.changed if base.is_total(name) and head.is_total(name))
+            totals += [(pair.table, name) for name in own]
         shows = pair.diff.rows and not _is_still_unique(base.relation, head.relation, pair.diff.changed)
-        if shows and not repeat.splits:
-            totals += self._totals_below(pair.table)
+        if shows:
+            totals += totals_below(pair.table, self._propagation, only_joined=not repeat.inflates)
         if shows or totals:
             effect = self._effect(pair, "may_repeat_rows", repeat.clause, repeat.is_removed)
-            yield replace(effect, totals=tuple(totals))
+            yield replace(effect, totals=tuple(starmap(self._node, totals)))
 
-    def _with_tested_keys(self, table: str, state: TableState) -> StudiedScript:
-        """Takes a column with a `unique` test for a key. That spares an alarm, and goes into no proof."""
-        script = state.outputs[-1].scripts[0]
-        inputs = {name: self._keyed(name, relation) for name, relation in script.inputs.items()}
-        return StudiedScript(table, script, inputs)
-
-    def _keyed(self, table: str, relation: Relation) -> Relation:
-        keys = [test.tested_key for test in self._index.repository.key_tests(table)]
-        return replace(relation, keys=(*relation.keys, *filter(None, keys)))
-
-    def _totals_below(self, table: str) -> list[Node]:
-        """The sums, counts and averages over the table's rows, as far down as those rows are passed on."""
-        pairs, children = self._propagation.pairs, self._propagation.children
-
-        def readers(name: str) -> Sequence[str]:
-            passes_on = name == table or (pairs[name].diff.rows and not pairs[name].head.relation.keys)
-            below = children.get(name, ()) if passes_on else ()
-            return [one for one in below if one not in self._propagation.failed and name in pairs[one].reads]
-
-        below = (pairs[name] for name in reachable([table], readers) if name != table)
-        found = []
-        for pair in islice((one for one in below if one.diff.changed), MAX_TABLES_DOWNSTREAM):
-            output = pair.head.outputs[-1]
-            if output.scripts and output.unit.kind != "test":
-                script = StudiedScript(pair.table, output.scripts[0])
-                found += self._nodes(pair.table, [n for n in pair.diff.changed if _is_total_in(n, script)])
-        return found
-
-    def _nodes(self, table: str, columns: Sequence[str]) -> list[Node]:
+    def _node(self, table: str, column: str) -> Node:
         dataset = self._index.names.dataset(table)
-        return [Node(dataset.namespace, dataset.name, column) for column in columns]
+        return Node(dataset.namespace, dataset.name, column)
 
     def _nulls(self, pair: TablePair, base: StudiedScript, head: StudiedScript) -> Iterator[RowEffect]:
         before, after = NullReasons(base.study.outer), NullReasons(head.study.outer)
@@ -119,8 +98,8 @@ class RowEffects:
         for name in pair.diff.changed:
             if name in base.columns and name in head.columns:
                 old, new = before.of(base.columns[name]), after.of(head.columns[name])
-                if new - old - {INHERITED} or (new and not old):
-                    found.append((max(new - old), name))
+                if (reason := new_reason(old, new)) is not None:
+                    found.append((reason, name))
         for reason, names in grouped(found).items():
             yield replace(self._effect(pair, "may_bring_nulls", None), cause=reason, columns=tuple(names))
 
@@ -159,10 +138,6 @@ def _find_repeat(pair: TablePair, base: StudiedScript, head: StudiedScript) -> R
     had_key = any(set(key).isdisjoint((*pair.diff.removed, *pair.diff.changed)) for key in base.relation.keys)
     gained = only_in(head.steps, base.steps)
     return Repeat(head.clause_of(gained[-1])) if had_key and gained else None
-
-
-def _is_total_in(name: str, *scripts: StudiedScript) -> bool:
-    return all(name in script.columns and is_total(script.columns[name]) for script in scripts)
 
 
 def _is_still_unique(base: Relation, head: Relation, changed: Sequence[str]) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from callisto_dagster.impact.units.unit import Rebinding
 from callisto_dagster.sql import Clause, Relation
 from callisto_dagster.sql.expressions.values import Value
+from callisto_dagster.sql.rows.columns import is_total
 from callisto_dagster.sql.rows.relaxation import Relaxation
 from callisto_dagster.sql.rows.study import RowStep, RowStudy
 
@@ -25,8 +26,9 @@ class StudiedScript:
         """`replaced` has the inputs that are to differ from those of the script's own side."""
         self._table, self._script, self._replaced = table, script, replaced
         self.study = RowStudy(relaxation)
-        self._bound = script.bind({**script.inputs, **(replaced or {})}, self.study)
+        self._bound = script.bind(self.inputs, self.study)
         self.steps, self.reads = self.study.steps, self._bound.reads
+        self.joins = [step.join for step in self.steps if step.join]
 
     def relaxed(self, relaxation: Relaxation) -> "StudiedScript":
         if not (relaxation.left_out or relaxation.loosened):
@@ -47,6 +49,13 @@ class StudiedScript:
     def columns(self) -> dict[str, Value]:
         rel = self.study.written.get(self._table)
         return dict(zip(rel.names, rel.values, strict=True)) if rel else {}
+
+    @property
+    def inputs(self) -> dict[str, Relation]:
+        return {**self._script.inputs, **(self._replaced or {})}
+
+    def is_total(self, column: str) -> bool:
+        return column in self.columns and is_total(self.columns[column])
 
     def clause_of(self, step: RowStep) -> Clause | None:
         """With the line of the file."""

@@ -103,6 +103,7 @@ class ItemMaker:
             incremental=self._incremental.of(node, self._column),
             columns=columns,
             contract=contract if node.has_contract else None,
+            unique_keys=tuple(tuple(map(self._column, key)) for key in node.unique_keys()),
             tags=data_tags(node, self._column),
             grants=frozenset(
                 (privilege.lower(), str(grantee).lower())

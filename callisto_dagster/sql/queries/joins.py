@@ -12,7 +12,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.sql.expressions.binding import bind_expression, equality, first_filled
 from callisto_dagster.sql.expressions.columns import record
-from callisto_dagster.sql.expressions.values import CARRY, JOIN, MAX_KEYS, ONE_ROW, Key, Rel, Value
+from callisto_dagster.sql.expressions.values import CARRY, JOIN, MAX_KEYS, ONE_ROW, Rel, Value
 from callisto_dagster.sql.limits import MAX_JOINS, LimitError
 from callisto_dagster.sql.queries.conditions import bind_tests, describe, keep_rows, pinned_by_join
 from callisto_dagster.sql.queries.inner_joins import InnerJoins, as_scanned
@@ -21,7 +21,7 @@ from callisto_dagster.sql.queries.pivots import apply_pivots
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.stars import gather
 from callisto_dagster.sql.records.scans import split_scans
-from callisto_dagster.sql.rows.study import JoinFacts
+from callisto_dagster.sql.rows.joins import JoinFacts
 
 Pair = tuple[str, Input, Value, Value]
 """A USING column: its name, the left input that has it, and its value on each side."""
@@ -157,7 +157,7 @@ class FromClause:
             tests.append(equality(ours, theirs, None))
         if scope.session.explain:
             self._describe(join, shape, added, pairs, tests)
-        facts = study and self._facts(shape, left, left_keys, right, added, pairs, tests)
+        facts = study and JoinFacts(shape, left, left_keys, added, right.rows, tests, scope)
         if shape == "INNER":
             self._inner_keys(left, added, tests, single)
             keep_rows(tests, scope, JOIN)
@@ -166,8 +166,7 @@ class FromClause:
         else:
             self._outer(join, shape, tag, left, added, tests)
         if study and facts:
-            null_side = {"LEFT": added, "RIGHT": left, "FULL": [*left, *added]}.get(shape, [])
-            study.joined(join, facts, null_side, scope)
+            study.joined(join, facts, scope)
         if pairs and shape not in ("SEMI", "ANTI"):
             self._merge(pairs, shape, added)
         if args.get("pivots"):
@@ -302,31 +301,6 @@ class FromClause:
             other.hidden[name] = None
         merged.rel.control = Value("", [source.rel.control for _, source, _, _ in pairs])
         scope.inputs.insert(0, merged)
-
-    def _facts(
-        self,
-        shape: str,
-        left: list[Input],
-        left_keys: list[Key],
-        right: Rel,
-        added: list[Input],
-        pairs: list[Pair],
-        tests: list[Value],
-    ) -> JoinFacts:
-        scope = self.scope
-        texts = [scope.session.words.both(test.node)[1] for test in tests if test.node]
-        texts += [f"{name} = {name}" for name, *_ in pairs]
-        picks_one = shape in ("SEMI", "ANTI") or "ASOF" in shape or "POSITIONAL" in shape
-        pinned = pinned_by_join(tests, scope, left)
-        return JoinFacts(
-            shape,
-            frozenset(scope.tables(left)),
-            frozenset(scope.tables(added)),
-            frozenset(" = ".join(sorted(text.split(" = "))) for text in texts),
-            right.rows,
-            repeats_left=not (picks_one or right.rows == ONE_ROW or self._matches_once(added, tests)),
-            repeats_right=not (picks_one or any(key <= pinned for key in left_keys)),
-        )
 
     def _describe(
         self, join: exp.Expr, shape: str, added: list[Input], pairs: list[Pair], tests: list[Value]

@@ -52,6 +52,8 @@ def bind_select(node: exp.Expr, frame: BindContext, source: exp.Expr | None = No
     for key in ("prewhere", "where"):
         if key in args:
             apply_filter(args[key], scope)
+    if scope.session.study:
+        scope.session.study.filtered(node, scope)
     if (scope.aggregates or scope.windowed) and scope.frame.outer is None and scope.session.rules.family:
         message = "an aggregate or a window cannot stand in WHERE or ON"
         scope.session.error(

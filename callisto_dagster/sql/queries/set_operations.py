@@ -1,8 +1,8 @@
 """UNION, INTERSECT and EXCEPT, by position and by name, and VALUES."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
@@ -16,7 +16,6 @@ from callisto_dagster.sql.expressions.values import (
     ONE_ROW,
     Rel,
     Value,
-    opaque,
     united,
 )
 from callisto_dagster.sql.queries.conditions import describe
@@ -26,14 +25,11 @@ from callisto_dagster.sql.queries.stars import check_width
 from callisto_dagster.sql.queries.unions import bind_union, distinct_rows, union_branches
 from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
 from callisto_dagster.sql.records.scans import split_scans, with_scans
-from callisto_dagster.sql.rows.branches import overlapping
-from callisto_dagster.sql.rows.study import RowStep, RowStudy
+from callisto_dagster.sql.rows.branches import Branch, studied_union
 from callisto_dagster.sql.session import BindSession
 
 _NULL = Value(digest("null"), (), COMPUTE, node=exp.Null())
 _MODIFIERS = ("with_", "order", "limit", "offset")
-
-Branch = tuple[Rel, exp.Expr]
 
 
 def _operator(node: exp.Expr) -> str:
@@ -79,33 +75,11 @@ def bind_set_operation(node: exp.Expr, frame: BindContext) -> Rel:
 
 def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) -> Rel:
     if session.study and type(node) is exp.Union:
-        return _studied_union(node, branches, session, session.study)
-    return _combined(node, branches, session, bool(node.args.get("distinct")))
+        return studied_union(node, branches, session.study, partial(_combined, node, session))
+    return _combined(node, session, branches, bool(node.args.get("distinct")))
 
 
-def _studied_union(node: exp.Expr, branches: Sequence[Branch], session: BindSession, study: RowStudy) -> Rel:
-    """A union gives fewer rows without a branch, with fewer rows in a branch, and with DISTINCT."""
-    relaxation, place = study.relaxation, branches[1][1]
-    was_distinct = bool(node.args.get("distinct"))
-    kept = []
-    for (rel, own), overlaps in zip(branches, overlapping([rel for rel, _ in branches]), strict=True):
-        step = RowStep("branch", own, rel.rows, place, copies_rows=overlaps)
-        kept += [] if study.add(step) else [(rel, own)]
-    kept = kept or list(branches)
-    is_distinct = was_distinct and not study.add(RowStep("distinct", node, "union", place, grain=frozenset()))
-    is_marked = any(relaxation.is_marked(rel.rows) for rel, _ in kept)
-    plain = [(replace(rel, rows=relaxation.unmarked(rel.rows)), own) for rel, own in kept]
-    result = _combined(node, plain, session, is_distinct) if plain[1:] else plain[0][0]
-    first = branches[0][0]
-    is_renamed = kept[0][0] is not first and not node.args.get("by_name") and result.names != first.names
-    if is_renamed or (is_distinct and not plain[1:]):
-        return opaque(relaxation.mark)
-    if is_marked or len(kept) < len(branches) or is_distinct != was_distinct:
-        return replace(result, rows=relaxation.marked(result.rows))
-    return result
-
-
-def _combined(node: exp.Expr, branches: Sequence[Branch], session: BindSession, is_distinct: bool) -> Rel:
+def _combined(node: exp.Expr, session: BindSession, branches: Sequence[Branch], is_distinct: bool) -> Rel:
     rels = [rel for rel, _ in branches]
     by_name = bool(node.args.get("by_name"))
     names = _names_by_name(node, rels, session) if by_name else _names_by_position(branches, session)

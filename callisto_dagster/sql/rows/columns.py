@@ -15,6 +15,8 @@ _NEVER_NULL = classes(
 _GIVES_NULL: dict[type, str] = {
     exp.Null: "NULL", exp.Nullif: "NULLIF", exp.TryCast: "TRY_CAST", exp.SafeDivide: "SAFE_DIVIDE",
 }  # fmt: skip
+_NO_ELSE = "CASE without ELSE"
+_BY_EXPRESSION = {*_GIVES_NULL.values(), _NO_ELSE}
 # The reason for a value that is NULL only where a table's own column is.
 INHERITED = ""
 
@@ -58,8 +60,17 @@ class NullReasons:
             return frozenset.intersection(*parts) or frozenset([INHERITED])
         reasons = frozenset[str]().union(*parts)
         if type(node) is exp.Case and not _is_filled(node.args.get("default")):
-            return reasons | {"CASE without ELSE"}
+            return reasons | {_NO_ELSE}
         return reasons | {_GIVES_NULL[type(node)]} if type(node) in _GIVES_NULL else reasons
+
+
+def new_reason(old: frozenset[str], new: frozenset[str]) -> str | None:
+    """Why a column may newly be NULL. One outer join or function in place of another does not count."""
+    if not old:
+        return max(new, default=None)
+    replaced = {reason in _BY_EXPRESSION for reason in old - new - {INHERITED}}
+    gained = new - old - {INHERITED}
+    return max((reason for reason in gained if (reason in _BY_EXPRESSION) not in replaced), default=None)
 
 
 def _is_filled(otherwise: exp.Expr | None) -> bool:

@@ -9,9 +9,13 @@ outer join. So if the result, less the mark, has another query's fingerprints, i
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from sqlglot import exp
+
 from callisto_dagster.model.fingerprint import digest, narrowed, widened
 from callisto_dagster.sql.expressions.values import ONE_ROW
 from callisto_dagster.sql.records.scans import split_scans, with_scans
+
+_COUNTERS = ("rownum", "monotonically_increasing_id", "rownumberinallblocks")
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,23 @@ class Relaxation:
             return rows
         plain, scans = widened(rows, self.mark), split_scans(rows).scans or frozenset()
         return plain if plain == ONE_ROW else with_scans(plain, scans - {self.mark})
+
+
+def may_read_other_rows(select: exp.Expr, dialect: str) -> bool:
+    """Whether a row of the result may depend on other rows in a way that its fingerprints do not show.
+
+    An unknown function may be an aggregate. MySQL and SQLite fill an ungrouped column from any row.
+    """
+    clauses = [*select.expressions, *filter(None, map(select.args.get, ("where", "having", "qualify")))]
+    parts = [part for clause in clauses for part in clause.find_all(exp.Anonymous, exp.Column)]
+    if any(part.name.lower() in _COUNTERS for part in parts):
+        return True
+    has_unknown_call = any(type(part) is exp.Anonymous for part in parts)
+    if select.args.get("group"):
+        return has_unknown_call or dialect in ("mysql", "sqlite")
+    outside_calls = (part for item in select.expressions for part in item.walk(prune=_is_unknown_call))
+    return has_unknown_call and not any(isinstance(part, exp.Column | exp.Star) for part in outside_calls)
+
+
+def _is_unknown_call(node: exp.Expr) -> bool:
+    return type(node) is exp.Anonymous

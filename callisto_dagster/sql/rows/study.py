@@ -3,34 +3,22 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from callisto_dagster.sql.expressions.values import Rel, Value
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.sql.expressions.values import FILTER, Rel, Value
+from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.records import Clause
 from callisto_dagster.sql.records.scans import split_scans, with_scans
-from callisto_dagster.sql.rows.relaxation import Relaxation
-
-if TYPE_CHECKING:
-    from callisto_dagster.sql.queries.scope import Input, Scope
+from callisto_dagster.sql.rows.joins import JoinFacts
+from callisto_dagster.sql.rows.keys import declared_keys
+from callisto_dagster.sql.rows.relaxation import Relaxation, may_read_other_rows
+from callisto_dagster.sql.session import BindSession
 
 StepKind = Literal["condition", "distinct", "limit", "grouping", "join", "branch", "generator"]
-
-
-@dataclass(frozen=True)
-class JoinFacts:
-    # INNER, LEFT and so on.
-    shape: str
-    left: frozenset[str]
-    right: frozenset[str]
-    # The text of each conjunct, with its literals, which is only for comparing.
-    conditions: frozenset[str]
-    right_rows: str
-    # Whether a row of that side may come out more than once.
-    repeats_left: bool
-    repeats_right: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +52,12 @@ class RowStudy:
         # Each column that is read from an outer join's NULL side, with that side's tables.
         self.outer: dict[Value, str] = {}
         self._outer_inputs: dict[Input, str] = {}
+        self._joins: dict[Scope, list[JoinFacts]] = {}
+        # The fingerprint of each SELECT's rows after WHERE; and of those that an aggregate or a window reads.
+        self.filtered_rows: dict[Scope, str] = {}
+        self.aggregated_rows: set[str] = set()
+        # The PRIMARY KEY and UNIQUE constraints of each table.
+        self.declared_keys: dict[str, list[tuple[str, ...]]] = {}
         # The columns of each table that is written.
         self.written: dict[str, Rel] = {}
         # How many writes came before each INSERT whose rows carried the mark.
@@ -78,11 +72,11 @@ class RowStudy:
         self._steps[id(step.node)] = step
         return id(step.node) in self.relaxation.left_out
 
-    def mark(self, scope: "Scope") -> None:
+    def mark(self, scope: Scope) -> None:
         scope.rows, scope.scans = split_scans(self.relaxation.marked(with_scans(scope.rows, scope.scans)))
 
     @contextmanager
-    def carrying_mark(self, scope: "Scope") -> Iterator[None]:
+    def carrying_mark(self, scope: Scope) -> Iterator[None]:
         """For a step that hashes the rows, and that gives fewer rows when it is given fewer."""
         rows = with_scans(scope.rows, scope.scans)
         if not self.relaxation.is_marked(rows):
@@ -93,7 +87,7 @@ class RowStudy:
         yield
         self.mark(scope)
 
-    def skips(self, kind: StepKind, node: exp.Expr, keys: Sequence[exp.Expr], scope: "Scope") -> bool:
+    def skips(self, kind: StepKind, node: exp.Expr, keys: Sequence[exp.Expr], scope: Scope) -> bool:
         """For a DISTINCT or a limit, with the expressions that it goes by."""
         texts = frozenset(scope.session.words.both(key)[1] for key in keys)
         grain = None if kind == "limit" else texts
@@ -102,11 +96,11 @@ class RowStudy:
             self.mark(scope)
         return is_left_out
 
-    def grouped(self, node: exp.Expr, keys: Sequence[exp.Expr], scope: "Scope") -> None:
+    def grouped(self, node: exp.Expr, keys: Sequence[exp.Expr], scope: Scope) -> None:
         texts = frozenset(scope.session.words.both(key)[1] for key in keys)
         self.add(RowStep("grouping", node, repr(sorted(texts)), node, grain=texts))
 
-    def conditions(self, tests: Sequence[Value], scope: "Scope") -> list[Value]:
+    def conditions(self, tests: Sequence[Value], scope: Scope) -> list[Value]:
         """The tests that are to be applied in place of these."""
         kept = []
         for test in tests:
@@ -123,21 +117,39 @@ class RowStudy:
                 kept.append(test)
         return kept
 
-    def joined(self, node: exp.Expr, facts: JoinFacts, null_side: Sequence["Input"], scope: "Scope") -> None:
+    def joined(self, node: exp.Expr, facts: JoinFacts, scope: Scope) -> None:
+        if node.parent is None:  # MERGE and UPDATE pair rows as a join does, but give no more of them.
+            return
         self.add(RowStep("join", node, f"{facts.shape} {sorted(facts.right)}", node, join=facts))
-        for source in null_side:
+        self._joins.setdefault(scope, []).append(facts)
+        for source in facts.null_side:
             self._outer_inputs.setdefault(source, f"an outer join to {', '.join(scope.tables([source]))}")
         if id(node) in self.relaxation.loosened:
             self.mark(scope)
 
-    def selected(self, scope: "Scope") -> None:
+    def filtered(self, select: exp.Expr, scope: Scope) -> None:
+        """Called when FROM and WHERE have been bound."""
+        tests = [test for control in scope.controls if control.role == FILTER for test in control.inputs]
+        for join in self._joins.pop(scope, ()):
+            join.filtered(tests, scope)
+        self.filtered_rows[scope] = scope.rows
+        is_marked = self.relaxation.is_marked(with_scans(scope.rows, scope.scans))
+        if is_marked and may_read_other_rows(select, scope.session.dialect):
+            scope.rows = digest(scope.rows)
+
+    def selected(self, scope: Scope) -> None:
         """Called when a SELECT has been bound."""
+        if scope.aggregates or scope.windowed:
+            self.aggregated_rows.add(self.filtered_rows[scope])
         scope.index_stars()
         for value, (source, _) in scope.owners.items():
             if source in self._outer_inputs:
                 self.outer[value] = self._outer_inputs[source]
         for node in filter(None, (value.node for value in scope.generators)):
             self.add(RowStep("generator", node, scope.session.words.both(node)[1], node, copies_rows=True))
+
+    def defined(self, table: str, statement: exp.Expr, session: BindSession) -> None:
+        self.declared_keys.setdefault(table, []).extend(declared_keys(statement, session))
 
     def inserted(self, rel: Rel, writes_before: int) -> Rel:
         """The rows without the mark, which an INSERT would hash."""
@@ -146,7 +158,7 @@ class RowStudy:
         return replace(rel, rows=self.relaxation.unmarked(rel.rows))
 
 
-def _ranked_within(test: Value, scope: "Scope") -> frozenset[str] | None:
+def _ranked_within(test: Value, scope: Scope) -> frozenset[str] | None:
     """The keys of the partition, for a test such as `row_number() over (partition by id ...) = 1`."""
     if type(test.node) not in (exp.EQ, exp.LTE, exp.LT):
         return None

@@ -149,6 +149,8 @@ def bind_create(node: exp.Expr, frame: BindContext, scratch: bool) -> None:
             rel = _over_earlier_table(name, rel, node, session)
         location = _location(properties, session)
         columns = [part for part in listed if isinstance(part, exp.ColumnDef)]
+        if session.study:
+            session.study.defined(name, node, session)
         constraints = with_columns(Constraints(), columns, name, rel, session)
         constraints = with_keys(constraints, properties.values(), name, rel, session)
         store(name, "table", rel, session, temporary, constraints, location=location, **creation)

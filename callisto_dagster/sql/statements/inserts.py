@@ -95,7 +95,8 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: BindContext, overwrite: bool = 
     name = target_of(table, session)
     if name is None:
         return
-    if session.study and not (node.args.get("conflict") or is_temporary(name, session)):
+    is_upsert = any(map(node.args.get, ("conflict", "alternative", "ignore")))
+    if session.study and not (is_upsert or is_temporary(name, session)):
         rel = session.study.inserted(rel, len(session.bound.writes))
     changes = TableChanges(name, session, table)
     partition = table.args.get("partition") or node.args.get("partition")

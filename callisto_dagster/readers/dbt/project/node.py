@@ -1,6 +1,6 @@
 """One resource of a dbt project, and the config that its layers add up to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -97,6 +97,14 @@ class DbtNode:
         """dbt enforces none on an ephemeral model."""
         is_enforced = self.kind == "model" and entry(self.config.get("contract")).get("enforced") is True
         return is_enforced and self.materialization != "ephemeral"
+
+    def unique_keys(self) -> Iterator[list[str]]:
+        """The columns of each `primary_key` or `unique` constraint."""
+        for holder in (self.properties, *self.columns):
+            for constraint in map(entry, listed(holder.get("constraints"))):
+                names = listed(constraint.get("columns")) if holder is self.properties else [holder["name"]]
+                if names and constraint.get("type") in ("primary_key", "unique"):
+                    yield list(map(str, names))
 
     @property
     def has_constraints(self) -> bool:
