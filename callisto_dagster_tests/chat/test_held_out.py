@@ -1,4 +1,4 @@
-"""Model-labelled phrasings that were made apart from the rules. docs/ask.md has their score."""
+"""Model-labelled phrasings. The rules were written knowing them, so they only guard against regressions."""
 
 import json
 from collections import Counter

@@ -37,6 +37,10 @@ def names_in(reply):
         ("which dashboards don't depend on fx_rates", {"metabase dashboard 12"}),
         ("which dashboards break if I drop stg_orders.amount", {"trading", "finance_weekly"}),
         ("which jobs write revenue_daily", {"marts.revenue_daily"}),
+        ("which job loads fx_rates", {"reference.load_fx_rates"}),
+        ("which jobs are failing", {"reference.load_fx_rates"}),
+        ("tables in staging that hold pii", {"staging.stg_customers"}),
+        ("list every spreadsheet", {"regional_targets"}),
         ("which raw tables have no owner", {"raw.customers", "raw.orders", "raw.new_orders"}),
         ("which tables hold pii in plain text", {"raw.customers", "mart.support_context"}),
         ("which of finance's tables are stale", {"raw.fx_rates"}),
@@ -94,6 +98,38 @@ def test_tables_without_a_tag_are_none_that_it_reaches(context):
     ],
 )
 def test_a_follow_up_refers_to_the_last_answer(context, conversation, call):
+    assert taken(context, conversation) == call
+
+
+@pytest.mark.parametrize(
+    ("conversation", "call"),
+    [
+        ("how is churn_model connected to raw.customers", "route raw.customers churn_model"),
+        ("what is between raw.orders and revenue_daily", "route raw.orders mart.revenue_daily"),
+        ("what has stg_orders as an input", "trace staging.stg_orders"),
+        ("is anything sitting on top of channel_sales?", "trace mart.channel_sales"),
+        ("what does revenue_daily wait for", "trace mart.revenue_daily upstream"),
+        ("what feeds stg_orders >> only one level up", "trace staging.stg_orders upstream 1"),
+        ("who loads fx_rates", "show raw.fx_rates"),
+        ("has the fx feed landed yet?", "freshness raw.fx_rates"),
+        ("how long does orders_ingest usually take?", "history orders_ingest"),
+        ("how long did orders_ingest take today", "show orders_ingest job"),
+        ("how long has fx_rates been broken", "why raw.fx_rates"),
+        ("why is trading showing yesterday's numbers", "why trading"),
+        ("why is finance_weekly late >> what else is affected", "trace raw.fx_rates"),
+        ("who owns revenue_daily >> no sorry I meant fx_rates", "owner raw.fx_rates"),
+        ("compare v1 and v2 of orders_ingest >> now 3 and 4", "compare orders_ingest 3 4"),
+        ("can you refresh revenue_daily?", "refused"),
+        ("tag stg_orders as pii", "refused"),
+        ("who should own raw.orders?", "refused"),
+        ("do all dashboards depend on fx_rates?", "refused"),
+        ("what if I delete data from stg_orders", "refused"),
+        ("what is late because of fx_rates", "refused"),
+        ("what makes revenue_daily", "refused"),
+        ("the trading dashboard disappeared?", "refused"),
+    ],
+)
+def test_a_small_word_decides_the_question(context, conversation, call):
     assert taken(context, conversation) == call
 
 

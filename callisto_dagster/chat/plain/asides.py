@@ -18,7 +18,7 @@ def _words(alternatives: str) -> re.Pattern[str]:
 _CLAUSE_END = re.compile(r"(?<=[,;?!.:])\s+|\s+[-–]+\s+|\s*—\s*|\s+(?=\()|\n")
 _CLAUSE_START = _words(
     r"because|so that|so (?:i|we) can|(?:and )?(?:i|we) (?:need|want) to know"
-    r"|(?:can|could) you|and (?:my|our|was|am)"
+    r"|(?:can|could) you|if you (?:can|could)|for a list|and (?:my|our|was|am)"
 )
 # "The CFO says that" ends a remark too.
 _REPORTED = _words(

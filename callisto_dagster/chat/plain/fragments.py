@@ -70,8 +70,9 @@ def amended(earlier: Sequence[Term], fragment: Sequence[Term]) -> list[Term]:
     new = [term for term in fragment if not term.means(S.THOSE, S.PAUSE, S.ONLY, S.WHAT, S.DO, S.BE, S.SHOW)]
     while new and new[0].means(S.AND):
         new.pop(0)
-    if any(term.means(S.PULL_NUMBER) for term in terms):
-        new = [as_sense(term, S.PULL_NUMBER) if term.means(S.NUMBER) else term for term in new]
+    for counted in (S.PULL_NUMBER, S.VERSION_NUMBER):
+        if any_means(terms, counted):
+            new = [as_sense(term, counted) if term.means(S.NUMBER) else term for term in new]
     if any(term.means(S.EXCEPT) or (term.means(S.NOT) and term is not new[-1]) for term in new):
         return [*terms, as_sense(fragment[0], S.PAUSE), *new]
     if new and new[-1].means(S.NOT):

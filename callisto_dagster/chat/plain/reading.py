@@ -17,6 +17,7 @@ from callisto_dagster.services.questions.context import QueryContext
 
 # Where two can use all the terms, the earlier wins.
 _READERS: tuple[Callable[[AskClause], AskRequest | None], ...] = (
+    changes.read_order,
     changes.read_working_tree,
     changes.read_what_if,
     changes.read_knock_on,
@@ -26,6 +27,8 @@ _READERS: tuple[Callable[[AskClause], AskRequest | None], ...] = (
     health.read_freshness,
     jobs.read_comparison,
     jobs.read_history,
+    jobs.read_figures,
+    health.read_failures,
     health.read_why,
     routes.read_route,
     routes.read_opposite,

@@ -28,6 +28,17 @@ def has_production_runs(catalog: Catalog) -> bool:
     return not ran.select("variant_id").head(1).collect().is_empty()
 
 
+def failing_jobs(catalog: Catalog) -> list[Job]:
+    """Those whose latest finished run in production failed or was aborted."""
+    finished = pl.col("state").is_in(["COMPLETE", "FAIL", "ABORT"])
+    runs = catalog.snapshot.scan(EXECUTIONS).filter(finished, environment="production")
+    latest = runs.group_by(JOB).agg(pl.col("state").sort_by("started_at").last())
+    return [
+        Job(*job)
+        for job in latest.filter(pl.col("state") != "COMPLETE").select(JOB).sort(JOB).collect().rows()
+    ]
+
+
 def unreleased_jobs(catalog: Catalog) -> pl.LazyFrame:
     """The jobs that have run only in CI or in development, under the column names of `jobs`."""
     ran = catalog.snapshot.scan(JOB_VARIANTS).filter(pl.col("executions") > 0, kind="job")

@@ -147,7 +147,8 @@ def _headline(each: Each | None, results: Sequence[ListItem], context: QueryCont
     if each is None:
         return f"{found} {'fit' if results[1:] else 'fits'}."
     if each == "freshness":
-        states = Counter(one.facts["State"] for one in results)
+        states = Counter({"late": 0})
+        states.update(one.facts["State"] for one in results)
         return f"Of {found}: {', '.join(f'{number:,} {state}' for state, number in sorted(states.items()))}."
     owners = list(dict.fromkeys(owner for entry in entries for owner in entry.owners))
     if not owners:

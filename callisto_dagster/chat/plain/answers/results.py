@@ -73,7 +73,8 @@ def results_of(call: Call, context: QueryContext) -> Iterable[ListItem]:
     """In the order of the answer. One may come up several times, and then its first counts."""
     match answer := call.result:
         case Graph():
-            return _traced(answer, upstream=isinstance(call.tool, datasets.Trace) and call.tool.upstream)
+            upstream = isinstance(call.tool, datasets.Trace) and call.tool.upstream
+            return _traced(answer, context, upstream=upstream)
         case Route():
             return _ends(answer.edges, upstream=False)
         case Tagged():
@@ -106,9 +107,12 @@ def _ends(edges: Sequence[Edge], *, upstream: bool) -> Iterator[ListItem]:
             yield ListItem(Subject(edge.job), facts, shown=False)
 
 
-def _traced(graph: Graph, *, upstream: bool) -> Iterator[ListItem]:
+def _traced(graph: Graph, context: QueryContext, *, upstream: bool) -> Iterator[ListItem]:
     root = Subject(graph.roots[0].dataset)
     yield from (one for one in _ends(graph.edges, upstream=upstream) if one.subject != root)
+    # A job that loads it from outside reads no dataset, and so is on no edge.
+    for row in context.catalog.writers(graph.roots[0].dataset) if upstream else ():
+        yield ListItem(Subject(row.job), shown=False)
     for edge in graph.unfollowed:
         yield ListItem(Subject((edge.from_ if upstream else edge.to).dataset), certain=False)
 

@@ -33,6 +33,8 @@ class Condition:
 
     @property
     def wording(self) -> str:
+        if self.negated and self.tools[1:]:
+            return f"neither {self.words.replace(' or ', ' nor ')}"
         return f"not {self.words}" if self.negated else self.words
 
 

@@ -14,7 +14,7 @@ from callisto_dagster.chat.plain.readers.filters import (
     take_whether,
 )
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, group_at, resolve
-from callisto_dagster.chat.plain.text.grammar import PREPOSITIONS
+from callisto_dagster.chat.plain.text.grammar import PREPOSITIONS, SUBJECTS, is_participle
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
 from callisto_dagster.chat.reply import Choice
@@ -26,11 +26,28 @@ from callisto_dagster.services.questions.registry.datasets import Trace
 Action = Literal["drop", "rename", "retype"]
 _TYPES = ("varchar", "integer", "float", "boolean", "timestamp")
 # What may stand between a change and its subject: "change the type of X", "X were to be dropped".
-_BEFORE_SUBJECT = (S.OF, S.ON, S.FOR, S.FROM, S.TYPE, S.CHANGE)
+_BEFORE_SUBJECT = (S.OF, S.ON, S.FOR, S.TYPE, S.CHANGE)
 _AFTER_SUBJECT = (S.BE, S.MODAL, S.WILL, S.PAUSE, S.TYPE, S.CHANGE, S.WE, S.IF, S.SAFE, S.TO)
 _READ_ONLY = (
     "I only read lineage, runs and reports, and change nothing. Ask what would break if it were done."
 )
+
+
+def read_order(clause: AskClause) -> AskRequest | None:
+    """Refuses "refresh X" and "can you tag X as PII?", whose verbs also stand in questions."""
+    verb = clause.left_over[0] if clause.left_over else None
+    if not (verb and verb.means(S.UPDATE, S.WRITES, S.TAGGED, S.HASHED) and clause.after(verb, *SUBJECTS)):
+        return None
+    is_inflected = is_participle(verb) or verb.words.endswith(("s", "ing"))
+    if (
+        is_inflected
+        or clause.has(S.WHAT, S.WHEN, S.IF)
+        or not all(term.means(S.AND, S.PAUSE) for term in clause.earlier(verb))
+    ):
+        return None
+    clause.use(clause.terms)
+    clause.cannot(_READ_ONLY)
+    return AskRequest()
 
 
 def read_what_if(clause: AskClause) -> AskRequest | None:
@@ -88,7 +105,7 @@ def _is_supposed(clause: AskClause, word: Term) -> bool:
         return True
     if word.follows in ("please", "pls", "you", "and", "just", "now") or clause.has(S.NOW, S.WHO):
         return False
-    is_terse = clause.has_question_mark or clause.has(S.NEW_NAME, S.NEW_TYPE)
+    is_terse = (clause.has_question_mark and not is_participle(word)) or clause.has(S.NEW_NAME, S.NEW_TYPE)
     return clause.has(S.MODAL) or (is_terse and not clause.is_yes_or_no)
 
 

@@ -86,6 +86,10 @@ def anchor(clause: AskClause, term: Term) -> tuple[Term | None, bool] | None:
     # In "X: who uses?" the name comes first, and is still the object.
     is_subject = not any(one.means(S.WHAT, S.WHO) for one in between)
     if not is_verb:
+        # "What has X as an input?" says what X is, where "what has X got upstream?" asks for that.
+        has = clause.before(left, S.HAVE)
+        if has and clause.before(has, S.WHAT, S.KIND, S.THOSE) and all(one.means(S.TO) for one in between):
+            return left, downstream_on_left
         # "X is upstream of what?" ends in a preposition, where "X's upstream" does not.
         stranded = clause.after(term, S.OF, S.FROM, S.TO, S.FOR)
         is_subject = is_subject and bool(

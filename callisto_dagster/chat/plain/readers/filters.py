@@ -65,7 +65,7 @@ def take_exceptions(clause: AskClause) -> list[Condition]:
     found = []
     for word in clause.free(S.EXCEPT, S.NOT):
         names = group_at(clause, clause.after(word, *REFERENCES, past=(S.FOR,)))
-        kinds = _kinds_at(clause, clause.after(word, S.KIND, past=(S.FOR, S.WHAT)))
+        kinds = group_at(clause, clause.after(word, S.KIND, past=(S.FOR, S.WHAT)), S.KIND)
         # The "not" of "doesn't X feed" belongs to the verb, and "except X's consumers" is not about X itself.
         is_of_verb = not word.means(S.EXCEPT) and clause.before(word, *_HELPERS)
         if names and not is_of_verb and not clause.after(names[-1], *NOUNS):
@@ -85,18 +85,9 @@ def _ends_exception(clause: AskClause, word: Term, kind: Term) -> bool:
     return word.words == "non" or not clause.later(kind) or bool(clause.after(kind, S.PAUSE, S.WHAT, S.WHO))
 
 
-def _kinds_at(clause: AskClause, term: Term | None) -> list[Term]:
-    group = [term] if term else []
-    while group and clause.after(group[-1], S.AND, S.PAUSE):
-        if not (other := clause.after(group[-1], S.KIND, past=(S.AND, S.PAUSE))):
-            break
-        group.append(other)
-    return group
-
-
 def take_filters(clause: AskClause, exceptions: Sequence[Condition] = ()) -> Filters:
     conditions = [*_tags(clause), *_owners(clause), *_platforms(clause), *_unused(clause), *exceptions]
-    kinds = [term.value for term in clause.use(_kinds_at(clause, clause.first(S.KIND)))]
+    kinds = [term.value for term in clause.use(group_at(clause, clause.first(S.KIND), S.KIND))]
     clause.take(S.HOW_MANY)
     return Filters(conditions, kinds, _take_each(clause))
 

@@ -5,10 +5,13 @@ from functools import partial
 
 from callisto_dagster.catalog.questions.timeline import landed_at
 from callisto_dagster.chat.plain.answers.request import AskRequest
+from callisto_dagster.chat.plain.answers.selection import Condition
+from callisto_dagster.chat.plain.names.lexicon import Subject
 from callisto_dagster.chat.plain.readers.clause import AskClause
+from callisto_dagster.chat.plain.readers.filters import take_earlier_list, take_filters
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, take_subjects
 from callisto_dagster.chat.plain.readers.times import in_words, take_moment, take_window
-from callisto_dagster.chat.plain.text.grammar import VERBS
+from callisto_dagster.chat.plain.text.grammar import VERBS, is_plural
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term, TimeWindow
 from callisto_dagster.chat.tools import Call
@@ -17,7 +20,7 @@ from callisto_dagster.model.units import moment
 from callisto_dagster.render.blocks.document import code
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.registry.datasets import HowFresh, Why
-from callisto_dagster.services.questions.runs import writer_timelines
+from callisto_dagster.services.questions.runs import failing_jobs, writer_timelines
 
 
 def read_freshness(clause: AskClause) -> AskRequest | None:
@@ -57,8 +60,35 @@ def _was_updated(window: TimeWindow, context: QueryContext, calls: Sequence[Call
     return "No run of it is known from that far back."
 
 
+def read_failures(clause: AskClause) -> AskRequest | None:
+    """Reads "which jobs failed?" and "is anything broken?", which name no dataset."""
+    cues = clause.use(
+        term
+        for term in clause.free(S.TROUBLE, S.CULPRIT)
+        if term.words.startswith(("fail", "crash", "broke")) and term.follows != "the"
+    )
+    if not cues or clause.has(S.WILL, S.MODAL):
+        return None
+    # A bare "what failed?" follows up on the last answer, and so does any such question after a review.
+    is_bare = not (clause.has(S.KIND, S.NOW, S.THOSE) or is_plural(cues[0]))
+    if any(is_bare or tool.reviews_a_change for tool in clause.memory.tools):
+        return None
+    # Only each job's latest run counts, which does not answer "last night" or "today".
+    clause.take_words("now", "right now", "currently", "at the moment", "still")
+    failing = [Subject(job) for job in failing_jobs(clause.context.catalog)]
+    filters = take_filters(clause)
+    if filters.kinds not in ([], ["job"]):
+        return None
+    filters.kinds = ["job"]
+    earlier = take_earlier_list(clause, filters) if clause.free(S.THOSE) else []
+    return filters.request([Condition("failing as of their latest run", among=failing), *earlier])
+
+
 def read_why(clause: AskClause) -> AskRequest | None:
     whys = clause.take(S.WHY)
+    # "What is late because of X?" takes X for the cause.
+    if any(term.words in ("because of", "due to") and clause.after(term, *REFERENCES) for term in whys):
+        return None
     troubles = clause.use(term for term in clause.free(S.TROUBLE) if _is_trouble(clause, term, bool(whys)))
     troubles += clause.take(S.LATE, *([S.HEALTHY] if clause.is_yes_or_no and not whys else []))
     for word in clause.free(S.NOT):
@@ -77,8 +107,12 @@ def read_why(clause: AskClause) -> AskRequest | None:
         return None
     clause.take(S.NOW, S.RECENT, S.STILL)
     clause.use(term for term in clause.free(S.UPSTREAM) if term.words == "upstream")
-    # What has been wrong since some time is still wrong.
-    at = None if clause.take(S.SINCE) and clause.take(S.MOMENT, S.PERIOD) else take_moment(clause)
+    # What has been wrong since some time is still wrong, and so is what "is showing yesterday's figures".
+    is_past = any(term.words in ("was", "were", "did") for term in clause.terms)
+    is_current = clause.take(S.SINCE) or (
+        not is_past and any(one.words.endswith("'s") for one in clause.free(S.MOMENT))
+    )
+    at = None if is_current and clause.take(S.MOMENT, S.PERIOD) else take_moment(clause)
     clause.use(
         term for term in clause.free(S.PERIOD) if term.words.startswith("this") or term.follows == "for"
     )

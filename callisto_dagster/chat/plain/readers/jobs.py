@@ -14,10 +14,11 @@ from callisto_dagster.chat.plain.readers.filters import (
 )
 from callisto_dagster.chat.plain.readers.subjects import REFERENCES, job_name, take_subjects
 from callisto_dagster.chat.plain.readers.times import in_words, take_window
-from callisto_dagster.chat.plain.text.grammar import SUBJECTS
+from callisto_dagster.chat.plain.text.grammar import SUBJECTS, is_participle
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term, TimeWindow
 from callisto_dagster.render.blocks.document import code
+from callisto_dagster.services.questions.registry.datasets import Show
 from callisto_dagster.services.questions.registry.jobs import Compare, ExplainCosts, ListVersions
 
 # How people speak of what a job takes: "it reads more rows", "it runs longer than usual".
@@ -53,13 +54,12 @@ def _regressions(window: TimeWindow | None) -> Condition:
 
 
 def read_comparison(clause: AskClause) -> AskRequest | None:
-    has_figures = clause.has(S.METRIC, S.SLOW) or (clause.has(S.ROWS) and clause.has(S.USES))
-    if not _asks_for_comparison(clause, has_figures):
+    if not _asks_for_comparison(clause):
         return None
     numbers, pulls = _take_numbers(clause), [term.number for term in clause.take(S.PULL_NUMBER)]
-    clause.take(
-        S.COMPARE, S.VERSION, S.CHANGE, S.DESCRIBE, S.HOW, S.RECENT, *(_EFFORT if has_figures else ())
-    )
+    clause.take(S.COMPARE, S.VERSION, S.CHANGE, S.DESCRIBE, S.HOW, S.RECENT)
+    if _has_figures(clause):
+        clause.take(*_EFFORT)
     # These are taken before the subject, since "the first" could also be the first of a list.
     relative = clause.take(S.FIRST, S.PREVIOUS, S.CURRENT, S.LATEST, S.NOW, S.SINCE)
     if len(subjects := take_subjects(clause, "job")) != 1:
@@ -77,14 +77,37 @@ def read_comparison(clause: AskClause) -> AskRequest | None:
     return AskRequest([tool], subjects=subjects)
 
 
-def _asks_for_comparison(clause: AskClause, has_figures: bool) -> bool:
-    if clause.has(S.COMPARE):
+def _has_figures(clause: AskClause) -> bool:
+    return clause.has(S.METRIC, S.SLOW) or (clause.has(S.ROWS) and clause.has(S.USES, S.UPDATE))
+
+
+def read_figures(clause: AskClause) -> AskRequest | None:
+    """Reads "how long does X take?". Its versions give the usual figures, and its description each run's."""
+    if not (_has_figures(clause) and clause.has(*SUBJECTS)):
+        return None
+    clause.take(*_EFFORT)
+    is_about_runs = clause.take(S.NOW, S.LATEST, S.RUNS)
+    subjects = take_subjects(clause, "job")
+    jobs = [job_name(clause, one) for one in subjects]
+    tools = [Show(job, job=True) if is_about_runs else ListVersions(job) for job in jobs]
+    return AskRequest(tools, subjects=subjects)
+
+
+def _asks_for_comparison(clause: AskClause) -> bool:
+    # "What is between A and B?" asks for a route.
+    if any(not term.means(S.PATH) for term in clause.free(S.COMPARE)):
         return True
     if clause.has(S.PULL_NUMBER):
-        return has_figures and clause.has(*SUBJECTS)
-    if clause.has(S.VERSION_NUMBER) or (has_figures and clause.has(*SUBJECTS)):
+        return (_has_figures(clause) or clause.has(S.COMPARE)) and clause.has(*SUBJECTS)
+    if clause.has(S.VERSION_NUMBER) or (clause.has(S.COMPARE) and clause.has(S.VERSION)):
         return True
-    what_changed = clause.has(S.CHANGE) and clause.opens_with(S.WHAT, S.HOW)
+    # "What updates X?" and "what does X make?" are about lineage.
+    changes = [
+        term
+        for term in clause.free(S.CHANGE)
+        if is_participle(term) or not (term.words == "make" or clause.after(term, *SUBJECTS))
+    ]
+    what_changed = bool(changes) and clause.opens_with(S.WHAT, S.HOW)
     is_supposed = clause.has(S.IF, S.PULL, S.WILL, S.WE)
     return what_changed and not is_supposed and (clause.has(*SUBJECTS) or clause.memory.request is not None)
 

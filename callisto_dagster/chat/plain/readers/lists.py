@@ -56,7 +56,7 @@ def _take_those(clause: AskClause, filters: Filters, *, has_sources: bool) -> li
 def _lists_a_kind(clause: AskClause) -> bool:
     """As in "list all dashboards"."""
     kinds = [term for term in clause.terms if term.means(S.KIND)]
-    return bool(kinds) and all(map(is_plural, kinds))
+    return bool(kinds) and all(is_plural(term) or term.follows in ("every", "each") for term in kinds)
 
 
 def _take_what_a_list_shows(

@@ -5,13 +5,9 @@ from collections.abc import Sequence
 
 from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import results_condition
-from callisto_dagster.chat.plain.names.lexicon import name_of
 from callisto_dagster.chat.plain.readers.clause import AskClause
-from callisto_dagster.chat.plain.readers.filters import (
-    take_exceptions,
-    take_filters,
-)
-from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, resolve, take_subjects
+from callisto_dagster.chat.plain.readers.filters import take_exceptions, take_filters
+from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, take_subjects
 from callisto_dagster.chat.plain.readers.times import take_days
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
@@ -109,7 +105,14 @@ def read_show(clause: AskClause) -> AskRequest | None:
         clause.take(S.HOW_MANY, S.WHEN, S.LATEST, S.RECENT)
     elif not _is_only_a_name(clause):
         return None
+    elif clause.opens_with(S.BE):
+        # "Is X a view?"
+        clause.use(term for term in clause.free(S.KIND) if term.follows in ("a", "an"))
     clause.take(S.CONTAIN, S.WHERE)
+    return _described(clause)
+
+
+def _described(clause: AskClause) -> AskRequest:
     subjects = take_subjects(clause)
     tools = [Show(clause.context.spell(one.of), isinstance(one.of, Job)) for one in subjects]
     return AskRequest(tools, subjects=subjects)
@@ -123,19 +126,20 @@ def _is_only_a_name(clause: AskClause) -> bool:
     if any(term.words in ("was", "were") for term in clause.terms):
         return False
     if clause.is_yes_or_no:
-        return clause.has(S.HAVE) or clause.opens_with(S.BE)
-    return not any(term.means(S.HAVE, S.CONTAIN, S.WITH, S.FROM, S.BY) for term in clause.earlier(name))
+        return clause.has(S.HAVE) or (clause.opens_with(S.BE) and not clause.has(S.WHAT))
+    return not any(term.means(S.HAVE, S.CONTAIN, S.WITH, S.FROM, S.BY, S.TO) for term in clause.earlier(name))
 
 
 def read_output(clause: AskClause) -> AskRequest | None:
-    """Reads "what does the job write?". Its description says so, where a trace would start at that table."""
-    name = clause.first(S.NAME)
-    if not (name and name.mention and name.mention.subjects and clause.has(S.DO)):
+    """Reads "what does the job write?" and "who loads X?". A description says so, and a trace may not."""
+    name, verb = clause.first(*REFERENCES), clause.first(S.WRITES)
+    if not (name and verb) or clause.after(verb, S.FROM, S.ON):
         return None
-    verb, is_job = clause.after(name, S.WRITES), all(isinstance(one.of, Job) for one in name.mention.subjects)
-    if not (verb and is_job) or clause.after(verb, S.FROM, S.ON):
+    named = name.mention.subjects if name.mention else ()
+    if clause.has(S.DO) and clause.after(name, S.WRITES) and {type(one.of) for one in named} == {Job}:
+        clause.take(S.WHERE)
+        clause.take_kind("table", "dataset")
+    elif not (verb.words.endswith("s") and clause.use([clause.before(verb, S.WHO)])):
         return None
-    clause.use([verb, *clause.free(S.WHERE)])
-    clause.take_kind("table", "dataset")
-    subjects = resolve(clause, [name])
-    return AskRequest([Show(name_of(one, clause.context), job=True) for one in subjects], subjects=subjects)
+    clause.use([verb])
+    return _described(clause)

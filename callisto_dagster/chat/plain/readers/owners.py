@@ -10,10 +10,7 @@ from callisto_dagster.chat.plain.readers.subjects import REFERENCES, take_subjec
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
 from callisto_dagster.model.names import Job
-from callisto_dagster.services.questions.registry.changes import (
-    DescribePull,
-    WhatIf,
-)
+from callisto_dagster.services.questions.registry.changes import DescribePull, WhatIf
 from callisto_dagster.services.questions.registry.datasets import Why
 from callisto_dagster.services.questions.registry.owners import FindOwner, OwnedBy
 

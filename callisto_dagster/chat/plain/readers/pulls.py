@@ -7,9 +7,7 @@ import polars as pl
 from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.readers.changes import take_outcome
 from callisto_dagster.chat.plain.readers.clause import AskClause
-from callisto_dagster.chat.plain.readers.filters import (
-    take_exceptions,
-)
+from callisto_dagster.chat.plain.readers.filters import take_exceptions
 from callisto_dagster.chat.plain.readers.subjects import MOST_CHOICES
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.reply import Choice

@@ -15,9 +15,7 @@ from callisto_dagster.chat.plain.readers.times import take_moment
 from callisto_dagster.chat.plain.text.grammar import PREPOSITIONS, VERBS
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
-from callisto_dagster.services.questions.registry.datasets import (
-    Trace,
-)
+from callisto_dagster.services.questions.registry.datasets import Trace
 
 _AUXILIARIES = (S.BE, S.DO, S.MODAL, S.WILL, S.NOT, S.STILL)
 _BOTH_WAYS = (True, False)

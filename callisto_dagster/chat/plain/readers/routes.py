@@ -10,19 +10,13 @@ from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.names.lexicon import Subject
 from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.direction import NOUNS, left_is_downstream, object_of
-from callisto_dagster.chat.plain.readers.subjects import (
-    REFERENCES,
-    dataset_name,
-    resolve,
-)
+from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, resolve
 from callisto_dagster.chat.plain.text.grammar import VERBS
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
 from callisto_dagster.chat.tools import Call, Tool
 from callisto_dagster.render.blocks.document import code
-from callisto_dagster.services.questions.registry.datasets import (
-    Trace,
-)
+from callisto_dagster.services.questions.registry.datasets import Trace
 from callisto_dagster.services.questions.registry.route import FindRoute
 
 
@@ -41,6 +35,9 @@ def read_route(clause: AskClause) -> AskRequest | None:
         for start, end in ways
         for source, target in product(ends[start], ends[end])
     ]
+    # Where the question gives no direction, the way that exists is the answer.
+    if ways[1:]:
+        tools = [tool for tool in tools if tool.ask(clause.context).edges] or tools
     request = AskRequest(tools, subjects=[*ends[first], *ends[second]])
     if len(tools) == 1 and clause.take(S.DIRECT):
         asks = f"whether {code(tools[0].source)} feeds {code(tools[0].target)} directly"
@@ -58,8 +55,6 @@ def _ways(clause: AskClause, first: Term, second: Term) -> list[tuple[Term, Term
     if clause.before(second, S.TO) and (clause.before(first, S.FROM) or is_bare):
         clause.take(S.FEEDS, S.USES)
         return [(first, second)]
-    if clause.before(first, S.TO) and clause.before(second, S.FROM) and clause.has(S.PATH, S.HOW):
-        return [(second, first)]
     verbs = [term for term in clause.later(first) if term.means(*VERBS, *NOUNS)]
     verbs = [term for term in verbs if object_of(clause, term) is second]
     directions = {left_is_downstream(clause, term) for term in verbs}

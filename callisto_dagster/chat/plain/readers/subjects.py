@@ -31,16 +31,16 @@ _PLACES = {S.FIRST: 0, S.SECOND: 1, S.THIRD: 2, S.LAST: -1}
 Wanted = Literal["dataset", "column", "job"]
 
 
-def group_at(clause: AskClause, term: Term | None) -> list[Term]:
-    """The term with all the names that are listed with it, as in "A, B and C"."""
+def group_at(clause: AskClause, term: Term | None, sense: S = S.NAME) -> list[Term]:
+    """The term with all the names, or kinds, that are listed with it, as in "A, B and C"."""
     if term is None:
         return []
     group, joins = [term], (S.AND, S.PAUSE)
-    while clause.before(group[0], *joins) and (other := clause.before(group[0], S.NAME, past=joins)):
+    while clause.before(group[0], *joins) and (other := clause.before(group[0], sense, past=joins)):
         group.insert(0, other)
-    while clause.after(group[-1], *joins) and (other := clause.after(group[-1], S.NAME, past=joins)):
+    while clause.after(group[-1], *joins) and (other := clause.after(group[-1], sense, past=joins)):
         group.append(other)
-    return [one for one in group if one is term or one in clause.free(S.NAME)]
+    return [one for one in group if one is term or one in clause.free(sense)]
 
 
 def take_subjects(clause: AskClause, wanted: Wanted = "dataset") -> list[Subject]:
@@ -67,6 +67,9 @@ def resolve(clause: AskClause, terms: Sequence[Term], wanted: Wanted = "dataset"
 
 def _borrow(clause: AskClause, wanted: Wanted) -> Sequence[Subject]:
     clause.refers_back = clause.borrows = True
+    # After a cause was found, "what else is affected?" is about that cause.
+    if clause.has(S.FEEDS) and clause.has(S.BREAK) and (culprits := _culprits(clause, "")):
+        return culprits
     found = clause.memory.subjects or _results(clause)
     if not found or (found[1:] and not clause.memory.subjects):
         clause.cannot(f"Which {'job' if wanted == 'job' else 'dataset or column'} do you mean?")

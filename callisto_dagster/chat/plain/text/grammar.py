@@ -17,20 +17,7 @@ SUBJECTS = (S.NAME, S.IT, S.THAT, S.CULPRIT)
 VERBS = (S.USES, S.FEEDS, S.WRITES)
 _OPENS_A_CLAUSE = (S.PAUSE, S.IF, S.WHY, S.WHAT, S.WHO, S.WHEN, S.WHERE, S.AND)
 _IRREGULAR_PARTICIPLES = ("read", "fed", "built", "made", "written", "driven", "sent", "put", "in", "taken")
-_BEFORE_EMPTY_THERE = (
-    "is",
-    "are",
-    "was",
-    "were",
-    "not",
-    "has",
-    "have",
-    "will",
-    "would",
-    "hi",
-    "hey",
-    "hello",
-)
+_NOUNS_BEFORE_THAT = (S.KIND, S.NAME, S.THOSE, S.TAG, S.CHANGE, S.PULL, S.PLATFORM, S.OWNER)
 _BEFORE_WHETHER = ("know", "check", "wondering", "wonder", "confirm", "see", "out")
 
 
@@ -52,23 +39,46 @@ def any_means(terms: Sequence[Term], *senses: S) -> bool:
 
 
 def tidied(terms: list[Term]) -> list[Term]:
-    for settle in (_fillers, _courtesies, _pronouns, _kinds_of_names, _alternatives, _exclusive, _never_used):
+    for settle in (
+        _misleading,
+        _fillers,
+        _courtesies,
+        _pronouns,
+        _kinds_of_names,
+        _alternatives,
+        _never_used,
+    ):
         terms = settle(terms)
     return terms
 
 
-def _fillers(terms: list[Term]) -> list[Term]:
-    kept = []
-    for at, term in enumerate(terms):
-        # "Is there a job?" points at nothing, where "how does it run there?" points at something unsaid.
-        is_empty = term.follows in _BEFORE_EMPTY_THERE or any_means(
-            terms[at + 1 : at + 2], S.BE, S.MODAL, S.FILLER
-        )
-        if term.words == "there" and not is_empty:
-            kept.append(as_sense(term, S.UNKNOWN))
-        elif term.senses != {S.FILLER}:
-            kept.append(term)
-    return kept
+def _misleading(terms: list[Term]) -> list[Term]:
+    """Makes a small word unknown where it changes the question in a way that no reader can honour."""
+    return [
+        as_sense(term, S.UNKNOWN) if _changes_the_question(term, terms[:at], terms[at + 1 :]) else term
+        for at, term in enumerate(terms)
+    ]
+
+
+def _changes_the_question(term: Term, before: Sequence[Term], later: Sequence[Term]) -> bool:
+    after = _fillers(later)[:1]
+    match term.words:
+        case "there":  # "How does it run there?", but not "is there a job?".
+            is_empty = any_means(before[-1:], *_AUXILIARIES, S.NOT, S.FILLER)
+            return not (is_empty or any_means(later[:1], S.BE, S.MODAL, S.FILLER))
+        case "only":  # "What only depends on X?", but not "only dashboards".
+            follows_object = any_means(before[-1:], *SUBJECTS) and any_means(before, *VERBS)
+            ends_clause = not after or any_means(after, S.PAUSE)
+            return any_means(after, *VERBS) or term.follows == "the" or (follows_object and ends_clause)
+        case "should":  # "Who should own X?", but not "who should I ask?".
+            return any_means(after, S.OWN, *VERBS)
+        case "all" | "every" | "everything":  # "Do all dashboards use X?", but not "show all dashboards".
+            return len(before) == 1 and before[0].means(S.DO)
+    return False
+
+
+def _fillers(terms: Sequence[Term]) -> list[Term]:
+    return [term for term in terms if term.senses != {S.FILLER}]
 
 
 def _courtesies(terms: list[Term]) -> list[Term]:
@@ -78,7 +88,8 @@ def _courtesies(terms: list[Term]) -> list[Term]:
         opens, after = not kept or kept[-1].means(S.PAUSE, S.AND), terms[at + 1 : at + 2]
         if term.senses == {S.THANKS} or (term.means(S.THANKS) and opens and not any_means(after, S.TO, S.IF)):
             continue
-        if term.words == "no" and opens and (not after or any_means(after, S.PAUSE)):
+        corrects = any_means(after, S.NAME, S.PULL_NUMBER) and after[0].follows != "no"
+        if term.words == "no" and opens and (not after or any_means(after, S.PAUSE) or corrects):
             continue
         # "Now" and "next" can just move the conversation on, and "if" can stand for "whether".
         moves_on = term.words in ("now", "next") and not kept
@@ -113,7 +124,7 @@ def _stands_for_nothing(pronoun: Term, before: Sequence[Term], later: Sequence[T
     # "The tables that feed X".
     if pronoun.words == "that" and after and not any_means(after, S.PAUSE, S.KIND):
         follows_a_noun = pronoun.follows.endswith(("thing", "things", "stuff", "ones", "data"))
-        if follows_a_noun or any_means(last, S.KIND, S.NAME, S.THOSE, S.TAG, S.CHANGE, S.PULL):
+        if follows_a_noun or any_means(last, *_NOUNS_BEFORE_THAT):
             return True
     # "Is it safe to drop X?"
     has_change = any_means(later, S.DROP, S.RENAME, S.RETYPE, S.CHANGE, S.MERGE)
@@ -127,7 +138,11 @@ def _stands_for_nothing(pronoun: Term, before: Sequence[Term], later: Sequence[T
 
 def _kinds_of_names(terms: list[Term]) -> list[Term]:
     kept: list[Term] = []
-    for term in terms:
+    for at, term in enumerate(terms):
+        # In "has the orders feed landed?", "feed" is a noun.
+        is_noun = term.words == "feed" and any_means(terms[at + 1 : at + 2], S.UPDATE, S.FRESH, S.LATE, S.BE)
+        if is_noun and any_means(kept[-1:], S.NAME):
+            continue
         if kept and (joined := _joined(kept[-1], term)):
             kept[-1] = joined
         else:
@@ -167,20 +182,6 @@ def _alternatives(terms: list[Term]) -> list[Term]:
         costs = before.means(S.SLOW, S.BREAK) and after.means(S.MORE, S.SLOW, S.METRIC, S.CHANGE)
         if term.means(S.OR) and (before.senses & after.senses or troubles or costs):
             kept[at] = as_sense(term, S.AND)
-    return kept
-
-
-def _exclusive(terms: list[Term]) -> list[Term]:
-    """An "only" narrows a list in "only dashboards". In "what only depends on X" no reader can honour it."""
-    kept = list(terms)
-    for at, term in enumerate(terms):
-        if term.words != "only":
-            continue
-        before, after = terms[:at], terms[at + 1 : at + 2]
-        ends_clause = not after or any_means(after, S.PAUSE)
-        follows_object = any_means(before[-1:], *SUBJECTS) and any_means(before, *VERBS)
-        if any_means(after, *VERBS) or term.follows == "the" or (follows_object and ends_clause):
-            kept[at] = as_sense(term, S.UNKNOWN)
     return kept
 
 

@@ -68,10 +68,10 @@ _CALL_INSTEAD = re.compile(r"\b(?P<verb>call(?:ed)?) \S+\.\S+ (?P<new>\w+_\w+)\b
 _VERSION = _pattern(r"(?:v\.? ?|versions? v?)(?P<count>\d{1,6})")
 _HOPS = _pattern(
     rf"(?:(?:up to|at most|max) )?{_COUNT}[ -](?:hop|level|step|layer)s?(?: (?:away|deep))?"
-    r"|depth (?:of )?(?P<depth>\d{1,3})"
+    r"(?: (?P<way>up|down))?|depth (?:of )?(?P<depth>\d{1,3})"
 )
 _PERIOD = _pattern(
-    rf"(?P<which>(?:last|past|previous|this) )?"
+    rf"(?:(?:more than|at least) )?(?P<which>(?:last|past|previous|this) )?"
     rf"(?:(?:{_COUNT}\+?|(?P<a>an?)|(?P<couple>(?:a )?couple(?: of)?))[ -]?)?"
     rf"(?P<unit>{'|'.join(_UNITS)}|(?<=\d)[dh])s?(?P<ago> ago| back)?"
 )
@@ -151,6 +151,8 @@ def _counted(rest: str, message: str) -> Iterator[Term]:
     for found in _HOPS.finditer(rest):
         if hops := int(found["depth"]) if found["depth"] else _count(found):
             yield replace(_term(found, message, Sense.HOPS), number=hops)
+            if way := found["way"]:
+                yield _term(found, message, Sense(f"{way.lower()}stream"), group="way")
     yield from (_term(found, message, Sense.MORE) for found in _TIMES.finditer(rest))
 
 
