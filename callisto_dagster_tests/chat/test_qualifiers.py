@@ -115,7 +115,7 @@ def test_a_follow_up_refers_to_the_last_answer(context, conversation, call):
         ("how long does orders_ingest usually take?", "history orders_ingest"),
         ("how long did orders_ingest take today", "show orders_ingest job"),
         ("how long has fx_rates been broken", "why raw.fx_rates"),
-        ("why is trading showing yesterday's numbers", "why trading"),
+        ("trading is showing yesterday's numbers, what's going on?", "why trading"),
         ("why is finance_weekly late >> what else is affected", "trace raw.fx_rates"),
         ("who owns revenue_daily >> no sorry I meant fx_rates", "owner raw.fx_rates"),
         ("compare v1 and v2 of orders_ingest >> now 3 and 4", "compare orders_ingest 3 4"),

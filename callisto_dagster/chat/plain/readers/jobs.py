@@ -17,6 +17,7 @@ from callisto_dagster.chat.plain.readers.times import in_words, take_window
 from callisto_dagster.chat.plain.text.grammar import SUBJECTS, is_participle
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term, TimeWindow
+from callisto_dagster.chat.tools import Tool
 from callisto_dagster.render.blocks.document import code
 from callisto_dagster.services.questions.registry.datasets import Show
 from callisto_dagster.services.questions.registry.jobs import Compare, ExplainCosts, ListVersions
@@ -89,7 +90,7 @@ def read_figures(clause: AskClause) -> AskRequest | None:
     is_about_runs = clause.take(S.NOW, S.LATEST, S.RUNS)
     subjects = take_subjects(clause, "job")
     jobs = [job_name(clause, one) for one in subjects]
-    tools = [Show(job, job=True) if is_about_runs else ListVersions(job) for job in jobs]
+    tools: list[Tool] = [Show(job, job=True) if is_about_runs else ListVersions(job) for job in jobs]
     return AskRequest(tools, subjects=subjects)
 
 
