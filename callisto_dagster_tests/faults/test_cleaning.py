@@ -16,6 +16,7 @@ from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster.services.ingest.receive import check_values, keep
 from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster.sources.events.canonical import forget_parts
 from callisto_dagster.store import store as store_module
 from callisto_dagster.store.spool import Spool
 from callisto_dagster_tests.events import dataset, event, write_lines
@@ -47,6 +48,7 @@ def leaky(workspace, home):
         refresh(workspace)
         keep(Spool(home), check_values([leaking("spooled"), {**leaking("undated"), "eventTime": None}]))
     secrets._remembered.cache_clear()
+    forget_parts()
     holders = files_holding(home, "hunter2")
     assert any("_delta_log" in file for file in holders) and any("datasets" in file for file in holders)
     return workspace
