@@ -94,7 +94,7 @@ def _review(workspace: Workspace, proposal: Proposal, cache: Cache) -> Report:
             matches.namespaces,
             avro_datasets,
             merged,
-            registered_tags(workspace.config),
+            registered_tags=registered_tags(workspace.config),
         )
         analysis = analyse(change, context)
         fix = (whole_fix if proposal.whole_patch else shown_fix)(reader, proposal, change, analysis, context)
