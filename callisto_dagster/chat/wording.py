@@ -11,7 +11,6 @@ from callisto_dagster.render.blocks.document import Paragraph, code
 from callisto_dagster.services.questions.registry import changes, datasets, jobs, owners
 from callisto_dagster.services.questions.registry.route import FindRoute
 
-_DONE = {"drop": "dropped", "rename": "renamed", "retype": "retyped"}
 # Each field between braces is filled with that argument.
 _QUESTIONS: dict[type[Tool], str] = {
     changes.WorkingTree: "what the uncommitted changes break or alter",
@@ -73,7 +72,7 @@ def traced(trace: datasets.Trace) -> str:
 
 def supposed(change: changes.WhatIf) -> str:
     to = f" to {code(change.to)}" if change.to and change.action != "drop" else ""
-    return f"{_node(change.name, change.column)} is {_DONE[change.action]}{to}"
+    return f"{_node(change.name, change.column)} is {changes.DONE[change.action]}{to}"
 
 
 def pull(asked: changes.DescribePull) -> str:

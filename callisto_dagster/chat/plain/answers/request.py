@@ -47,6 +47,8 @@ class AskRequest:
     each: Each | None = None
     # It is only asked whether this one is in the selection.
     whether: Subject | None = None
+    # False where a yes would mean the opposite of what was asked.
+    says_yes_or_no: bool = True
     # The wording and the verdict of a yes-or-no question that the tools' answers do not settle outright.
     asks: str | None = None
     verdict: Callable[[Sequence[Call]], str] | None = None
@@ -81,6 +83,8 @@ def answer(request: AskRequest, context: QueryContext) -> Reply:
         _ask_of_each(request.each, selected, context)
     if request.whether:
         headline = _whether(request.whether, request.selection, selected, context)
+        if not request.says_yes_or_no:
+            headline = headline.removeprefix("Yes: ").replace("No: as far", "As far")
     else:
         headline = _headline(request.each, selected.results, context)
         caveats = [*_left_out(request.selection, selected, context), *caveats]

@@ -1,6 +1,7 @@
 """Questions about a change that is only supposed, or that is in the working tree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from callisto_dagster.chat.plain.answers.request import AskRequest
@@ -126,8 +127,11 @@ def take_outcome(
 ) -> AskRequest:
     """The change's report, or the part of it that the rest of the question asks for."""
     if asks_for_effects := clause.has(S.BREAK, S.TELL, S.SAFE, S.CHANGE):
-        clause.take(S.WHO, S.TEAM, S.WHY, S.HOW, S.CONTACT)
+        clause.take(S.HOW)
         clause.take_kind("column")
+    # A report says who is affected and why, and not who made the change or why.
+    if clause.has(S.BREAK, S.TELL, S.SAFE):
+        clause.take(S.WHO, S.TEAM, S.WHY, S.CONTACT)
     clause.take(S.IF, S.INTEND, S.BREAK, S.SAFE, S.CHANGE, S.TELL, S.DOWNSTREAM, S.NOW)
     filters = take_filters(clause, exceptions)
     sources = take_earlier_list(clause, filters) if clause.free(S.THOSE) else []
@@ -136,7 +140,13 @@ def take_outcome(
         nearest = [Trace(dataset_name(clause, one), one.column, depth=1) for one in subjects]
         sources.append(results_condition(nearest))
     request = filters.request(sources, subjects)
-    return take_whether(clause, request) if asks_for_effects else request
+    request = take_whether(clause, request) if asks_for_effects else request
+    if not clause.has(S.UNHARMED):
+        return request
+    # "Which tables are safe if...?" must not get those that are affected, nor "is X safe if...?" a yes.
+    if request.selection and not (request.whether or request.each or clause.has(S.BREAK)):
+        clause.give_back(S.UNHARMED)
+    return replace(request, says_yes_or_no=False)
 
 
 def read_knock_on(clause: AskClause) -> AskRequest | None:

@@ -79,6 +79,10 @@ class AskClause:
         self._used.update(found)
         return found
 
+    def give_back(self, *senses: S) -> None:
+        """Makes terms unused again, where the answer that was chosen turns out not to honour them."""
+        self._used -= {term for term in self.terms if term.means(*senses)}
+
     def earlier(self, term: Term) -> Sequence[Term]:
         """The terms before it, the nearest first."""
         return self.terms[: self.terms.index(term)][::-1]

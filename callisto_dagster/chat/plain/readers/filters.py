@@ -95,7 +95,9 @@ def take_filters(clause: AskClause, exceptions: Sequence[Condition] = ()) -> Fil
 def _take_each(clause: AskClause) -> Each | None:
     # In "does X feed owners", the word can only be a table's name.
     is_object = any(clause.before(term, *VERBS, past=(S.ON, S.FROM, S.TO)) for term in clause.free(S.OWN))
-    if clause.free(*REFERENCES) or (is_object and not clause.has(S.WHO)):
+    # Who "we" are in "which tables do we own?" is not known.
+    is_ours = any(clause.before(term, S.WE) for term in clause.free(S.OWN))
+    if clause.free(*REFERENCES) or is_ours or (is_object and not clause.has(S.WHO)):
         return None
     if clause.free(S.OWN) or (clause.has(S.WHO) and clause.free(S.CONTACT, S.TELL)):
         clause.take(S.OWN, S.WHO, S.TEAM, S.CONTACT, S.TELL, S.ABOUT)
@@ -154,6 +156,8 @@ def _tags(clause: AskClause) -> list[Condition]:
     if clause.free(S.KIND)[1:] or clause.has(S.WHERE):
         clause.use(term for term in beside if term and term.value == "column")
     condition = results_condition([FollowTag(terms[0].value)])
+    if _asks_for_the_tag_itself(clause):
+        condition = replace(condition, words=f"tagged {code(terms[0].value)}", keep=_is_tagged)
     for form in clause.take(S.HASHED, S.PLAIN)[:1]:
         if form.means(S.PLAIN) != take_negation(clause, form):
             condition = replace(condition, words=f"{condition.words} in a readable form", keep=_is_readable)
@@ -161,6 +165,16 @@ def _tags(clause: AskClause) -> list[Condition]:
             condition = replace(condition, words=f"{condition.words} only once it is hashed", keep=_is_hashed)
     past = (*VERBS, S.CONTAIN, S.TAGGED, S.HASHED, S.PLAIN)
     return [replace(condition, negated=take_negation(clause, terms[0], past))]
+
+
+def _asks_for_the_tag_itself(clause: AskClause) -> bool:
+    """True for "is X tagged PII?". False for "does X hold data tagged PII?", which follows the data."""
+    follows_data = clause.has(*VERBS, *NOUNS, S.CONTAIN, S.HAVE, S.WHERE, S.LINEAGE, S.HASHED, S.PLAIN)
+    return clause.has(S.TAGGED) and clause.has(S.KIND, *REFERENCES, S.THOSE) and not follows_data
+
+
+def _is_tagged(result: ListItem) -> bool:
+    return result.facts["How"] == "tagged"
 
 
 def _is_readable(result: ListItem) -> bool:
@@ -201,7 +215,13 @@ def _unowned(clause: AskClause) -> list[Condition]:
     for verb in clause.free(S.OWN):
         if negation := clause.before(verb, S.NOT, S.NOBODY, past=(S.HAVE, S.WHAT, S.BE)):
             cues += clause.use([negation, verb])
-    return [Condition("without a known owner", test=lambda entry: not entry.owners)] if cues else []
+    if cues:
+        return [Condition("without a known owner", test=lambda entry: not entry.owners)]
+    if clause.use(
+        one for one in clause.free(S.OWN) if one.follows == "an" and clause.before(one, S.HAVE, S.WITH)
+    ):
+        return [Condition("owned by someone", test=lambda entry: bool(entry.owners))]
+    return []
 
 
 def _platforms(clause: AskClause) -> list[Condition]:

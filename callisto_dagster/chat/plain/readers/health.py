@@ -15,9 +15,9 @@ from callisto_dagster.chat.plain.text.grammar import VERBS, is_plural
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term, TimeWindow
 from callisto_dagster.chat.tools import Call
-from callisto_dagster.model.answers import Freshness
+from callisto_dagster.model.answers import Freshness, RootCause
 from callisto_dagster.model.units import moment
-from callisto_dagster.render.blocks.document import code
+from callisto_dagster.render.blocks.document import code, listed
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.registry.datasets import HowFresh, Why
 from callisto_dagster.services.questions.runs import failing_jobs, writer_timelines
@@ -117,7 +117,18 @@ def read_why(clause: AskClause) -> AskRequest | None:
         term for term in clause.free(S.PERIOD) if term.words.startswith("this") or term.follows == "for"
     )
     subjects = take_subjects(clause)
-    return AskRequest([Why(dataset_name(clause, one), one.column, at) for one in subjects], subjects=subjects)
+    tools = [Why(dataset_name(clause, one), one.column, at) for one in subjects]
+    asks_if_failed = clause.is_yes_or_no and any(term.words.startswith("fail") for term in troubles)
+    return AskRequest(tools, verdict=_has_failed if asks_if_failed else None, subjects=subjects)
+
+
+def _has_failed(calls: Sequence[Call]) -> str:
+    """A list of suspects alone would read as a yes."""
+    causes: list[RootCause] = [call.result for call in calls]
+    suspects = [one for cause in causes for one in cause.suspects if one.kind == "failed_run"]
+    if jobs := list(dict.fromkeys(code(one.run.job.name) for one in suspects if one.run)):
+        return f"A recent run failed, of {listed(jobs, len(jobs))}."
+    return "No recent failed run is known, of its job or of one upstream."
 
 
 def _is_trouble(clause: AskClause, term: Term, asks_why: bool) -> bool:

@@ -24,6 +24,7 @@ from callisto_dagster.services.questions.registry.jobs import Compare, ExplainCo
 
 # How people speak of what a job takes: "it reads more rows", "it runs longer than usual".
 _EFFORT = (S.SLOW, S.METRIC, S.MORE, S.ROWS, S.USES, S.UPDATE, S.USUAL, S.HOW, S.HOW_MANY, S.RECENT)
+_COSTLY = ("expensive", "costly", "pricey")
 
 
 def read_costs(clause: AskClause) -> AskRequest | None:
@@ -40,6 +41,11 @@ def read_costs(clause: AskClause) -> AskRequest | None:
     if clause.free(*REFERENCES) and not (window or exceptions):
         subjects = take_subjects(clause, "job")
         return AskRequest([ExplainCosts(job_name(clause, one)) for one in subjects], subjects=subjects)
+    clause.give_back(S.TODAY)
+    # "Which jobs are expensive?" asks what they cost, and a regression is a rise.
+    is_level = any(term.follows == "are" and term.words in _COSTLY for term in clause.terms)
+    if is_level and not clause.has(S.WHY, S.MORE, S.NOW, S.RECENT):
+        clause.give_back(S.SLOW)
     filters = take_filters(clause, exceptions)
     earlier = take_earlier_list(clause, filters) if clause.free(S.THOSE) else []
     return take_whether(clause, filters.request([*earlier, _regressions(window)]))
@@ -60,9 +66,12 @@ def read_comparison(clause: AskClause) -> AskRequest | None:
     numbers, pulls = _take_numbers(clause), [term.number for term in clause.take(S.PULL_NUMBER)]
     clause.take(S.COMPARE, S.VERSION, S.CHANGE, S.DESCRIBE, S.HOW, S.RECENT)
     if _has_figures(clause):
-        clause.take(*_EFFORT)
+        clause.take(*_EFFORT, *([S.BREAK] if pulls else []))
     # These are taken before the subject, since "the first" could also be the first of a list.
     relative = clause.take(S.FIRST, S.PREVIOUS, S.CURRENT, S.LATEST, S.NOW, S.SINCE)
+    # With nothing to compare it to, "today" or "the previous version" is when the change was made.
+    if not (numbers or pulls or relative[1:] or clause.has(S.COMPARE, S.FROM)):
+        clause.give_back(S.TODAY, S.PREVIOUS)
     if len(subjects := take_subjects(clause, "job")) != 1:
         clause.cannot("I compare two versions of one job, and not two jobs or tables.")
         return AskRequest()
@@ -120,7 +129,8 @@ def _take_numbers(clause: AskClause) -> list[int]:
     # A version's heading names the pull request that brought it.
     if terms and clause.take(S.PULL):
         clause.take(S.WHY, S.USES)
-    if terms or (clause.has(S.VERSION) and not clause.has(S.LATEST)):
+    follows_versions = any(isinstance(tool, ListVersions | Compare) for tool in clause.memory.tools)
+    if terms or ((clause.has(S.VERSION) or follows_versions) and not clause.has(S.LATEST)):
         terms += clause.take(S.NUMBER)
     return [term.number for term in terms if term.number is not None]
 

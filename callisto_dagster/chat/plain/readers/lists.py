@@ -14,7 +14,7 @@ from callisto_dagster.chat.plain.readers.filters import (
     take_whether,
 )
 from callisto_dagster.chat.plain.readers.relations import AskedLineage, take_relations, take_traces
-from callisto_dagster.chat.plain.readers.subjects import resolve
+from callisto_dagster.chat.plain.readers.subjects import refuse_viewers, resolve
 from callisto_dagster.chat.plain.text.grammar import is_plural
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.services.questions.registry.datasets import FindUnused
@@ -31,6 +31,8 @@ def read_list(clause: AskClause) -> AskRequest | None:
         own = resolve(clause, relation.names)
         sources += take_traces(clause, relation, own)
         subjects = subjects or own
+        if relation.upstream == (False,) and _asks_about_people(clause):
+            refuse_viewers(clause, own)
     filters = take_filters(clause, exceptions)
     sources = [*_take_those(clause, filters, has_sources=bool(sources)), *sources]
     if not (sources or filters.conditions or clause.problem or _lists_a_kind(clause)):
@@ -41,6 +43,11 @@ def read_list(clause: AskClause) -> AskRequest | None:
         filters.kinds = []
     request = filters.request(sources, subjects)
     return request if relations and not clause.is_yes_or_no else take_whether(clause, request)
+
+
+def _asks_about_people(clause: AskClause) -> bool:
+    """As in "who looks at X?" and "is X used?", where "what depends on X?" asks about data."""
+    return clause.has(S.USES) and (clause.has(S.WHO) or clause.is_yes_or_no)
 
 
 def _take_those(clause: AskClause, filters: Filters, *, has_sources: bool) -> list[Condition]:
@@ -66,6 +73,11 @@ def _take_what_a_list_shows(
     clause.take(S.NOW, S.CURRENT, S.STILL)
     if relations or (clause.has(S.TAG) and not clause.has(S.CONTAIN)):
         clause.take(S.WHO, S.TEAM)
+    # Lineage counts no people, and does not say what was read on one day.
+    if clause.has(S.HOW_MANY):
+        clause.give_back(S.WHO)
+    if clause.has(S.READS):
+        clause.give_back(S.TODAY)
     if any(isinstance(tool, FindUnused) for one in conditions for tool in one.tools):
         clause.take(S.METRIC)
     # In "I want to change X: who uses it?", the first part only gives the reason for asking.

@@ -7,7 +7,12 @@ from callisto_dagster.chat.plain.answers.request import AskRequest
 from callisto_dagster.chat.plain.answers.selection import results_condition
 from callisto_dagster.chat.plain.readers.clause import AskClause
 from callisto_dagster.chat.plain.readers.filters import take_exceptions, take_filters
-from callisto_dagster.chat.plain.readers.subjects import REFERENCES, dataset_name, take_subjects
+from callisto_dagster.chat.plain.readers.subjects import (
+    REFERENCES,
+    dataset_name,
+    refuse_viewers,
+    take_subjects,
+)
 from callisto_dagster.chat.plain.readers.times import take_days
 from callisto_dagster.chat.plain.text.senses import Sense as S
 from callisto_dagster.chat.plain.text.term import Term
@@ -34,6 +39,7 @@ def read_use(clause: AskClause) -> AskRequest | None:
     if is_about_columns and not clause.has(S.UNUSED):
         return None
     days, subjects = take_days(clause), take_subjects(clause)
+    refuse_viewers(clause, subjects)
     tools: list[Tool] = []
     for one in subjects:
         if not one.column or clause.has(S.UNUSED, S.PERIOD):

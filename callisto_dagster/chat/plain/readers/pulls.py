@@ -27,6 +27,7 @@ def read_reviews(clause: AskClause) -> AskRequest | None:
     if not any(term.words.endswith("s") for term in clause.take(S.PULL, S.REVIEW)):
         return None
     clause.take(S.RECENT, S.LATEST, S.HOW_MANY, S.NOW)
+    clause.give_back(S.TODAY)
     return AskRequest([ListReports()])
 
 
@@ -46,8 +47,14 @@ def read_pull_request(clause: AskClause) -> AskRequest | None:
     # A bare "merge it" is an order.
     if clause.has(S.IF, S.MODAL, S.SAFE, S.BREAK, S.INTEND):
         clause.take(S.MERGE)
-    clause.take(S.PULL, S.REVIEW, S.DESCRIBE, S.ABOUT, S.SLOW, S.METRIC, S.MORE)
-    return take_outcome(clause, pulls, take_exceptions(clause))
+    clause.take(S.PULL, S.REVIEW, S.DESCRIBE, S.ABOUT)
+    if clause.has(S.SLOW, S.METRIC):
+        clause.take_kind("job")
+    request = take_outcome(clause, pulls, take_exceptions(clause))
+    # The whole report gives the jobs' figures, which a list of what is affected does not.
+    if not request.selection:
+        clause.take(S.SLOW, S.METRIC, S.MORE)
+    return request
 
 
 def _refers_to_one(clause: AskClause) -> bool:

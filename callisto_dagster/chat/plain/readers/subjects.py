@@ -202,6 +202,14 @@ def _culprits(clause: AskClause, kind: str) -> list[Subject]:
     return []
 
 
+def refuse_viewers(clause: AskClause, subjects: Sequence[Subject]) -> None:
+    """People open a dashboard, so that nothing lies downstream of it does not mean that nobody uses it."""
+    for subject in subjects:
+        if any(_is_a(clause, subject, kind) for kind in ("dashboard", "spreadsheet")):
+            name = code(clause.context.spell(subject.of))
+            clause.cannot(f"I do not know who opens {name}. I can say who owns it, and what feeds it.")
+
+
 def dataset_name(clause: AskClause, subject: Subject) -> str:
     """A job stands for the one dataset that it writes."""
     written = datasets_of([subject], clause.lexicon)

@@ -73,8 +73,29 @@ def _changes_the_question(term: Term, before: Sequence[Term], later: Sequence[Te
         case "should":  # "Who should own X?", but not "who should I ask?".
             return any_means(after, S.OWN, *VERBS)
         case "all" | "every" | "everything":  # "Do all dashboards use X?", but not "show all dashboards".
-            return len(before) == 1 and before[0].means(S.DO)
+            is_of_names = term.words == "all" and any_means(before[-1:], *VERBS) and _of_a_name(later)
+            return is_of_names or (len(before) == 1 and before[0].means(S.DO))
+        case "some":  # "Drop some of X", but not "some tables".
+            return _of_a_name(later)
+        case "my":  # "My tables" are those of a user who is not known.
+            return any_means(after, S.KIND) and is_plural(after[0])
+        case (
+            "entirely" | "completely" | "totally" | "a lot" | "a little"
+        ):  # "Uses it a lot", not "a lot slower".
+            return any_means(before, *VERBS) and not any_means(after, S.MORE, S.SLOW, S.TROUBLE, S.LATE)
+        case "ever":  # "Has it ever failed?", but not "nobody has ever read it".
+            return any_means(before, S.HAVE) and not any_means(before, S.NOT, S.NOBODY)
+        case "originally":  # "What did it originally read?", but not "where does it originally come from?".
+            return any(one.words in ("did", "was", "were") for one in before)
+        case "how often" | "how frequently":  # "How often does it fail?", but not "how often does it run?".
+            return any_means(later, S.LATE, S.TROUBLE, S.USES) and not any_means(later, S.UPDATE)
+        case "usually" | "normally" | "typically":  # "Is it usually late?"
+            return any_means(after, S.LATE, S.TROUBLE)
     return False
+
+
+def _of_a_name(terms: Sequence[Term]) -> bool:
+    return any_means(terms[:1], S.OF) and any_means(terms[1:2], S.NAME)
 
 
 def _fillers(terms: Sequence[Term]) -> list[Term]:

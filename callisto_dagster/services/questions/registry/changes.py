@@ -4,17 +4,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
+from msgspec.structs import replace
+
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.fix import Fix
-from callisto_dagster.model.report import Report
+from callisto_dagster.model.report import Report, Unanalysed
 from callisto_dagster.model.stored_reports import PullReport, Reviews, StoredReport
 from callisto_dagster.render.blocks import reports
-from callisto_dagster.render.blocks.document import Block, Code, Paragraph, code
+from callisto_dagster.render.blocks.document import Block, Code, Paragraph, code, lead
 from callisto_dagster.render.blocks.fix import fix_blocks
+from callisto_dagster.render.blocks.lineage import unmapped_blocks
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.question import DatasetName, Limit, Number, Question, Text, about
 
-_DONE = {"drop": "dropped", "rename": "renamed", "retype": "retyped"}
+DONE = {"drop": "dropped", "rename": "renamed", "retype": "retyped"}
 _PullNumber = Annotated[Number, about("The pull request's number.")]
 
 
@@ -29,23 +32,37 @@ class WhatIf(Question[Report], frozen=True):
     to: Annotated[Text | None, about("The column's new name, or its new SQL type.")] = None
 
     def answer(self, context: QueryContext) -> Report:
+        from callisto_dagster.services.questions.trace import trace
         from callisto_dagster.services.review.impact import what_if
         from callisto_dagster.sql import declare
 
-        if self.action not in _DONE:
-            raise InputError(f"`{self.action}` is no action", next_step=f"Choose among {', '.join(_DONE)}.")
+        if self.action not in DONE:
+            raise InputError(f"`{self.action}` is no action", next_step=f"Choose among {', '.join(DONE)}.")
         name, column = self._subject(context)
         if self.action == "retype" and self.to and declare("t", {"c": self.to}).columns[0].type == "unknown":
             raise InputError(f"`{self.to}` is no SQL type that Callisto knows", next_step="Try `varchar`.")
         # For readers of the old name, a rename is a drop.
         as_dropped = self.action == "rename" and not (column and self.to)
-        return what_if(context.workspace, "drop" if as_dropped else self.action, name, column, self.to)
+        report = what_if(context.workspace, "drop" if as_dropped else self.action, name, column, self.to)
+        if report.touches_pipeline or self.action == "retype":
+            return report
+        # The analysis passes over what is defined in a BI tool, though other things may be built on it.
+        edges = trace(context.catalog, name, column=column).edges
+        if not (readers := tuple(dict.fromkeys(edge.to.dataset for edge in edges))):
+            return report
+        reason = f"what is built on {code(name)} cannot be checked without its code; review the edit instead"
+        unread = Unanalysed(file=None, reason=reason, downstream=readers)
+        return replace(report, verdict="unknown", unanalysed=(unread,))
 
     def blocks(self, answer: Report, context: QueryContext) -> Iterable[Block]:
         name, column = self._subject(context)
         to = f" to {code(self.to)}" if self.to and self.action != "drop" else ""
-        opening = f"If {code(f'{name}.{column}' if column else name)} is {_DONE[self.action]}{to}"
-        yield from reports.report_blocks(answer, opening, footer=False)
+        opening = f"If {code(f'{name}.{column}' if column else name)} is {DONE[self.action]}{to}"
+        if answer.touches_pipeline:
+            yield from reports.report_blocks(answer, opening, footer=False)
+        else:
+            yield lead(f"{opening}: no effect on other data is known.")
+            yield from unmapped_blocks(context.catalog.unmapped_namespaces)
         if self.action == "rename" and not (column and self.to):
             yield Paragraph(["To whatever reads the old name, a rename is the same as a drop."])
 
