@@ -133,7 +133,7 @@ def ref_mentions(code: str, name: str) -> Iterator[Mention]:
     """The tags that hold nothing but a `ref` or a `source` whose last name is this one."""
     call = rf"(?:ref|source)\s*\((?:[^()]*?[,:])?\s*['\"]({re.escape(name)})['\"][^()'\"]*\)"
     for found in re.finditer(rf"(?i)\{{\{{-?\s*{call}\s*-?\}}\}}|\$\{{\s*{call}\s*\}}", code):
-        yield Mention(code, *found.span(), found.span(found.lastindex or 0))
+        yield Mention(code, found.start(), found.end(), found.span(found.lastindex or 0))
 
 
 def _enclosing(code: str, position: int, step: int) -> int:

@@ -108,5 +108,5 @@ def _is_moved_and_edited(change: Change, renamed: dict[str, str], old: TablePair
         without_comments(exact_text(side.tree, file))
         for side, file in ((change.base, before), (change.head, after))
     )
-    words = [[word for word in WORD.findall(text.lower()) if word not in own] for text in texts]
-    return SequenceMatcher(None, *words).quick_ratio() >= _LEAST_KEPT
+    earlier, later = ([word for word in WORD.findall(text.lower()) if word not in own] for text in texts)
+    return SequenceMatcher(None, earlier, later).quick_ratio() >= _LEAST_KEPT

@@ -1,6 +1,6 @@
 """Reads one tree, or the two sides of a change."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Self
@@ -109,7 +109,7 @@ class _Claims:
 
     def __init__(self) -> None:
         self.readers: list[CodeReader] = []
-        self.of = cache(self._of)
+        self.of: Callable[[CodeReader, Tree], list[str]] = cache(self._of)
 
     def _of(self, reader: CodeReader, tree: Tree) -> list[str]:
         earlier = self.readers[: self.readers.index(reader)]

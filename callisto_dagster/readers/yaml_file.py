@@ -127,7 +127,7 @@ _RESOLVER = _Loader("")
 @lru_cache(maxsize=1 << 14)
 def _scalar(text: str) -> object:
     """The value of a scalar that has no quotes."""
-    tag = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    tag = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False))
     if tag == _Loader.DEFAULT_SCALAR_TAG:
         return text
     if tag not in _Loader.yaml_constructors:

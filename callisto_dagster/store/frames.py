@@ -24,7 +24,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 def schema_of(table: Table[Any]) -> pl.Schema:
-    return _schema(table.row)
+    kind: type = table.row
+    return _schema(kind)
 
 
 @cache

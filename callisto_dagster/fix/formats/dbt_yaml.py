@@ -79,8 +79,8 @@ class PropertyFile:
 
     def _model(self, model: yaml.Node, name: str) -> Iterator[TextEdit]:
         versions = {f"{name}.v{text_of(one, 'v')}": one for one in items_of(model, "versions")}
-        for key, version in versions.items():
-            yield from self._model(version, key)
+        for versioned, version in versions.items():
+            yield from self._model(version, versioned)
         # What stands above the versions holds for all of them.
         first, *others = map(self._of_model, versions or [name])
         names = [one for one in first if all(one in other for other in others)]

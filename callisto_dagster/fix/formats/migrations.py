@@ -137,7 +137,8 @@ def _statement_at(text: str, line: int, name: str, dialect: str) -> str:
 
 def _statements(code: str) -> Iterator[tuple[int, int]]:
     """The span of each. A block that is not quoted holds semicolons of its own."""
-    start, depth = None, 0
+    start: int | None = None
+    depth = 0
     for token in re.finditer(
         r"(?i)\bend\s+(?:if|loop|while|for|repeat)\b|\bend\s+case\b|\w+|[^\s\ufeff]", code
     ):

@@ -132,7 +132,7 @@ class ScriptUnit(DefinedUnit):
         return [self._key_of(one.other) for one in renames if one.other]
 
     def declares(self, table: str) -> bool:
-        """Whether it creates the table, or the table function, from a list of columns and not from a query."""
+        """Whether it creates the table, or table function, from a list of columns and not from a query."""
         writes = (write for found in self._statements for write in found.schemaless.writes)
         own = (write for write in writes if self._key_of(write.name) == table)
         return any(

@@ -31,7 +31,8 @@ def version_chart(history: History) -> str:
 def _name(entry: VersionEntry) -> str:
     side = entry.figures
     state = "preview" if side.provisional else "current" * entry.current
-    return " ".join(filter(None, [f"v{side.version}", side.pull_request and f"#{side.pull_request}", state]))
+    number = f"#{side.pull_request}" if side.pull_request else ""
+    return " ".join(filter(None, [f"v{side.version}", number, state]))
 
 
 def _median(entry: VersionEntry, metric: Metric) -> float | None:

@@ -87,8 +87,8 @@ def review_branch(workspace: Workspace, name: PullName, base: str | None, head: 
         )
     with GitRepository(workspace.config.path(entry.path)) as git:
         last = None if head else latest_report(workspace, entry.name, name.number)
-        base = base or (last and last.row.base_branch) or entry.branch or git.default_branch()
-        head = head or (last and (last.row.head_branch or last.row.head_commit))
+        base = base or (last.row.base_branch if last else None) or entry.branch or git.default_branch()
+        head = (last.row.head_branch or last.row.head_commit) if last else head
         if not head:
             next_step = "Name its branch as `head` in the run's config, or set a GitHub token."
             raise InputError("has not been reviewed yet", place=str(name), next_step=next_step)

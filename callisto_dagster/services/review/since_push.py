@@ -48,7 +48,9 @@ class _Note(Struct, frozen=True, array_like=True):
 def compared_with(earlier_comment: str, report: Report) -> tuple[Report, str]:
     """The report with its `since_push`, and the note to end its comment with."""
     now, earlier = _failures(report), _note_in(earlier_comment)
-    before = earlier and (earlier.before if earlier.now.commit == now.commit else earlier.now)
+    before = None
+    if earlier:
+        before = earlier.before if earlier.now.commit == now.commit else earlier.now
     encoded = b64encode(msgspec.msgpack.encode(_Note(now, before))).decode()
     since = SincePush(before.commit, _broken(before, report), _mended(before, report)) if before else None
     return replace(report, since_push=since), f"<!-- callisto:failing {encoded} -->\n"

@@ -56,10 +56,8 @@ def _compared(operator: type, subject: Value, other: Value) -> _Alternative | No
     constant = _constant(other)
     if constant is None or (constant.kind == "number" and subject.type == "text"):
         return None
-    low = {exp.GT: (constant.value, 1), exp.LT: _LOWEST, exp.LTE: _LOWEST}.get(operator, (constant.value, 0))
-    high = {exp.LT: (constant.value, -1), exp.GT: _HIGHEST, exp.GTE: _HIGHEST}.get(
-        operator, (constant.value, 0)
-    )
+    low = _LOWEST if operator in (exp.LT, exp.LTE) else (constant.value, 1 if operator is exp.GT else 0)
+    high = _HIGHEST if operator in (exp.GT, exp.GTE) else (constant.value, -1 if operator is exp.LT else 0)
     return _Alternative(digest(subject.fp, constant.kind), low, high)
 
 

@@ -144,8 +144,8 @@ def _parts(edits: Sequence[Edit]) -> Iterator[_Part]:
         if edit.column and edit.kind not in _VERBS:
             alike.setdefault(_predicate(edit), []).append(edit)
     for said, these in alike.items():
-        names = _few([_column(edit) for edit in these])
-        yield _Part(f"{'each of ' * (len(these) > 1)}{names} {said}", these, len(these) <= _MOST_NAMES)
+        few = _few([_column(edit) for edit in these])
+        yield _Part(f"{'each of ' * (len(these) > 1)}{few} {said}", these, len(these) <= _MOST_NAMES)
     yield from (_Part("reorders its columns", [one]) for one in edits if one.kind == "reordered")
 
 

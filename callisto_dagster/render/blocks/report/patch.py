@@ -21,7 +21,9 @@ def patch_section(fix: Fix | None, places: Places, limits: DisplayLimits, comman
         [_left(reader, places) for reader in fix.left[: limits.folded]],
     )
     inside += left_out(len(fix.left) - limits.folded, "reader")
-    inside += [Paragraph([sentence]) for sentence in (*fix.alternatives, *fix.warnings)[: limits.folded // 10]]
+    inside += [
+        Paragraph([sentence]) for sentence in (*fix.alternatives, *fix.warnings)[: limits.folded // 10]
+    ]
     title = (
         ("The patch, and what it leaves" if fix.left else "The patch")
         if has_patch

@@ -85,7 +85,8 @@ class History:
     @cached_property
     def cadences(self) -> pl.DataFrame:
         """The rows of `cadences`. Only those of the jobs and consumers that have run are worked out again."""
-        ran = self._since and self._since.changes(EXECUTIONS, (*JOB, "environment", "started_at", "ended_at"))
+        columns = (*JOB, "environment", "started_at", "ended_at")
+        ran = self._since.changes(EXECUTIONS, columns) if self._since else None
         asked = self.queries.touched
         changed = {
             "executions": None if ran is None else ran.touched.select("job_name").collect().to_series(),

@@ -54,7 +54,7 @@ class UnclaimedQueries:
 
 def read_unclaimed(store: StoreReader, since: Since | None, registry: Registry) -> UnclaimedQueries:
     stored, none = store.scan(UNCLAIMED_QUERIES), empty_frame(UNCLAIMED_QUERIES)
-    if not any(map(store.files, (QUERIES, ACCESSES, UNCLAIMED_QUERIES))):
+    if not (store.files(QUERIES) or store.files(ACCESSES) or store.files(UNCLAIMED_QUERIES)):
         return UnclaimedQueries(stored, none, none)
     ids = _changed_ids(store, since) if since else None
     if ids is None:

@@ -52,7 +52,7 @@ class VersionChanges:
 def read_changes(store: StoreReader, since: Since, heads: pl.DataFrame) -> VersionChanges | None:
     """None if they cannot be had, or are too many. `heads` is what `pull_heads` gives now."""
     folded, queries = since.changes(FOLDED_RUNS), since.changes(QUERIES, ["batch"])
-    pulls, commits, declared = map(since.changes, (PULL_REQUESTS, COMMITS, JOB_EVENTS))
+    pulls, commits, declared = since.changes(PULL_REQUESTS), since.changes(COMMITS), since.changes(JOB_EVENTS)
     if folded is None or queries is None or pulls is None or commits is None or declared is None:
         return None
     added, removed = (deciding(rows).head(_MOST_CHANGED).collect() for rows in (folded.added, folded.removed))

@@ -70,7 +70,7 @@ class _Versioning:
         pulls = store.rows(PULL_REQUESTS)
         self._store, self._heads = store, pull_heads(pulls)
         self._code = CodeHistory(store.rows(COMMITS), pulls)
-        self._changes = since and read_changes(store, since, self._heads)
+        self._changes = read_changes(store, since, self._heads) if since else None
         self._old_placements, self._old_checkpoints = (
             self._stored(JOB_PLACEMENTS),
             self._stored(JOB_CHECKPOINTS),
