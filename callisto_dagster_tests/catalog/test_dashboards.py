@@ -62,7 +62,7 @@ def test_a_rename_in_dbt_names_the_field_and_the_tile_in_the_lookml_repository(g
 
     assert [shown(one)["verdict"] for one in daemon.tick()] == ["breaks"]
     body = github.comments[0]["body"]
-    field, tile = (line for line in body.splitlines() if line.startswith("| **Fails**"))
+    tile, field = (line for line in body.splitlines() if line.startswith("| **Fails**"))
     assert "`view orders`: `amount` and `revenue` (LookML view)" in field
     assert "(`orders.view.lkml:4` in `acme/looker`)" in field and "@acme/bi" in field
     assert "`weekly.takings` (dashboard)" in tile

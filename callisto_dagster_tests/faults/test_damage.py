@@ -94,7 +94,7 @@ ARGUMENTS = {
     **{name.replace("_", "-"): command_arguments(name) for name in EXAMPLES},
     "ask": ["what reads orders"],
     "cypher": ["match (n) return n"],
-    "impact": ["--repo", "repo", "--base", "main", "--head", "main"],
+    **{name: ["--repo", "repo", "--base", "main", "--head", "main"] for name in ("impact", "fix")},
     "ingest": ["."],
     "serve": ["--port", "0"],
 }
@@ -104,7 +104,7 @@ WITHOUT_A_STORE = {"init", "demo", "sql-lineage"}
 @pytest.mark.parametrize("command", sorted(set(build_command().commands) - WITHOUT_A_STORE))
 def test_every_command_refuses_a_newer_store_and_leaves_it_alone(newer, home, callisto, command, monkeypatch):
     monkeypatch.delattr("os.execve")  # Or a `ui` that did not refuse would take the place of pytest.
-    if command == "impact":
+    if command in ("impact", "fix"):
         Git(Path("repo")).commit("main", {"a.sql": "select 1"})
     before = set(home.glob("tables/**/*"))
     ended = callisto(command, *ARGUMENTS.get(command, ()))

@@ -17,7 +17,6 @@ from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
 from callisto_dagster.model.tables.reports import ImpactReportRow
 from callisto_dagster.render.formats.name_links import NameLinks
 from callisto_dagster.services.questions.sql_names import NAME_FIELDS, without_sql
-from callisto_dagster.sql.records.datatypes import read_type
 
 Answer = TypeVar("Answer")
 
@@ -87,5 +86,8 @@ def _may_show(quoted: str, names: NameLinks) -> bool:
     text = unmarked(quoted)
     if without_sql(text) == text and (_NAME.fullmatch(quoted) or names.find(text)):
         return True
+    # The package `sql` loads sqlglot, which most questions do without.
+    from callisto_dagster.sql.records.datatypes import read_type
+
     bare = _SIZE.sub("", text)
     return bool(_TYPE.fullmatch(bare) and (read_type(bare)[0] != "unknown" or _OTHER_TYPES.fullmatch(bare)))
