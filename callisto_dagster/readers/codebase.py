@@ -160,6 +160,11 @@ class Codebase:
         naming = (item.definition for item in self._index.holding(word))
         return list({one.id: one for one in (*self.declared_readers(relation), *naming)}.values())
 
+    def is_slow_to_search(self, relation: str) -> bool:
+        """Whether a search for its readers would first read a part that was left for later."""
+        word = table_word(relation)
+        return any(part.names.may_name(word) for part in self._later.waiting)
+
     def likely_readers(self, relation: str) -> list[Definition]:
         """Like `readers`, before `mentions` has sifted them. A function is not looked for in Python."""
         word, is_function = table_word(relation), object_kind(relation) == "function"

@@ -35,6 +35,17 @@ NAMINGS = [
     ('NAMES = "paid_orders refunds"\nTABLE = "shop." + NAMES.split()[0] + "_v2"', {}),
     ('TABLE = ["shop." + name + "_v2" for name in dict(paid_orders=1)][0]', {}),
     ('def paid_orders():\n    pass\nTABLE = f"shop.{paid_orders.__name__}_v2"', {}),
+    ('TITLES = ["Paid Orders V2"]\nTABLE = "shop." + TITLES[0].lower().replace(" ", "_")', {}),
+    ('NAMES = "refunds, paid_orders, users"\nTABLE = "shop." + NAMES.split(", ")[1] + "_v2"', {}),
+    ('def f(**tables):\n    return list(tables)\nTABLE = "shop." + f(paid_orders=1)[0] + "_v2"', {}),
+    ('TABLE = "shop.paid_or\\\nders_v2"', {}),
+    ('TABLE = "shop.paid\\x5forders_v2"', {}),
+    ('TABLE = "shop.paid_orders_v2_tmp".rstrip("pmt_")', {}),
+    ('t = "xpaid_orders_v2"\nTABLE = "shop." + t[1:]', {}),
+    ('OLD = "raw"\nTABLE = "shop.raw_orders_v2".replace(f"{OLD}_", "paid_")', {}),
+    ('TABLE = "shop.RAW_ORDERS_V2".lower().replace("raw", "paid")', {}),
+    ('from re import sub\nTABLE = sub("raw", "paid", "shop.raw_orders_v2")', {}),
+    ("from lib import (  # (all)\n    names,\n)\nTABLE = names.TABLE", {"lib/names.py": LITERAL}),
     ("from lib.names import TABLE", {"lib/names.py": LITERAL}),
     ("import lib\nTABLE = lib.names.TABLE", {"lib/__init__.py": "", "lib/names.py": LITERAL}),
     ("if True: from names import *", {"jobs/names.py": LITERAL}),
@@ -126,6 +137,31 @@ def test_a_job_is_found_however_it_names_its_table(naming, others):
         expected = reading_everything(base, edits)
         assert expected.verdict == "breaks"
         assert reviewed(base, edits) == expected
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        '"select amount from shop.paid_orders_<v> where id > 0".replace("<v>", "v2")',
+        'f"select amount from shop.paid_orders_{{v}} where id > {0}".format(v="v2")',
+        '"select amount from shop.paid_orders_v%i where id > 0" % 2',
+        '"select amount from shop.raw_orders_v2 where id > 0".replace(OLD, "paid")',
+        '"select o.amount from (select 1) u, shop.paid_orders_v2 o where id > 0"',
+        '"select o.amount from shop.users u -- we select some\\n, shop.paid_orders_v2 o where 1 = 1"',
+    ],
+)
+def test_a_job_is_found_however_its_sql_names_the_table(query):
+    job = SESSION.format('OLD = "raw"') + f'spark.sql({query}).write.saveAsTable("mart.totals")\n'
+    base = {"jobs/totals.py": job, "sql/paid.sql": BUILD}
+    assert reviewed(base, {"sql/paid.sql": BUILD.replace(", amount", "")}).verdict == "breaks"
+
+
+def test_a_job_that_joins_a_function_to_its_arguments_is_found():
+    function = "create function shop.net(x int) returns int as $$ x * 2 $$"
+    job = 'spark.sql("select " + NET + "(id) as n from raw.events").write.saveAsTable("mart.totals")'
+    base = {"jobs/totals.py": SESSION.format('NET = "shop.net"') + job, "sql/net.sql": function}
+    edits = {"sql/net.sql": function.replace("2", "3")}
+    assert reviewed(base, edits) == reading_everything(base, edits)
 
 
 @pytest.fixture

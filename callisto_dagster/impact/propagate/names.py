@@ -291,10 +291,11 @@ class Names:
             and found.file.split("/")[:-1][:1] == top
             and found.target not in (None, target.written)
         )
-        return target.written not in side.read_beside(target.written) and not any(
-            side.is_named_by_file(other) and _is_read(side, other)
-            for other in islice(others, _MOST_NEIGHBOURS)
-        )
+        if target.written in side.read_beside(target.written):
+            return False
+        nearest = islice(others, _MOST_NEIGHBOURS)
+        quick_first = sorted(nearest, key=lambda other: side.codebase.is_slow_to_search(other.target or ""))
+        return not any(side.is_named_by_file(other) and _is_read(side, other) for other in quick_first)
 
     def _completions(self, target: _Target, group: list[_Target]) -> list[str]:
         """The fuller names that a partial one may mean. More than one leaves it ambiguous."""

@@ -123,8 +123,9 @@ class CodeIndex:
 
     def is_named_by_file(self, definition: Definition) -> bool:
         """Whether its table's name comes from the file's, and not from its SQL, its tool or the catalog."""
-        bare = not any(found.tables.filled for found in self.scripts(definition))
-        return definition.kind in SCRIPT_KINDS and bare and "." not in (definition.target or ".")
+        if definition.kind not in SCRIPT_KINDS or "." in (definition.target or "."):
+            return False
+        return not any(found.tables.filled for found in self.scripts(definition))
 
     def writers(self, name: str) -> list[tuple[str, Definition]]:
         """Each definition that may write a table of this name, with the name that it uses."""

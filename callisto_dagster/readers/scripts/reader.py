@@ -119,10 +119,10 @@ class ScriptReader:
 
     def _file(self, context: TreeContext, path: str) -> _ScriptFile:
         """Reads a file, unless its outline is known. One that includes or runs others is always read."""
-        params, layout = context.params.get(path), context.layout
+        params, layout, known = context.params.get(path), context.layout, self._options.known_files.get(path)
         key = cache_key(
             "script",
-            (path, context.tree.files[path], self._settings_key, self._dialects.of(path), self._known(path)),
+            (path, context.tree.files[path], self._settings_key, self._dialects.of(path), known),
             (context.sequence.get(path), repr(params), layout.table_of(path), layout.is_check(path)),
         )
         if key in self._files:
@@ -130,7 +130,7 @@ class ScriptReader:
 
         def make() -> Item:
             item = self._file_item(context, path, path, params[0] if params else {})
-            is_own_job = params is not None or path in self._options.known_files
+            is_own_job = params is not None or known is not None
             return Item(item.definition, item.render, item.text, () if is_own_job else [(path, 1)])
 
         if outline := self._cache.get(key, ScriptOutline):

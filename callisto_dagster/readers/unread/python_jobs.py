@@ -19,7 +19,9 @@ _CONNECTS = re.compile(
 )
 _SERVES_PAGES = re.compile(r"(?m)^from (?:django\.(?:http|shortcuts|views)|flask|fastapi|starlette)\b")
 _RUN = re.compile(r"%run\b(?:\s|# MAGIC)*+([^\n]*+)")
-_IMPORT = re.compile(r"(?m)^[ \t\"]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\([^)]*+\)|[^\n]*+)")
+_IMPORT = re.compile(
+    r"(?m)^[ \t\"]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\((?:[^)#]|#.*+)*+\)|[^\n]*+)"
+)
 
 
 class PythonJobs:

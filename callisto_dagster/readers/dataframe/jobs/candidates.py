@@ -16,7 +16,9 @@ MAX_IMPORT_HOPS = 6
 _MOST_CALLS_IN_A_FILE = 30
 
 _BLOCK = re.compile(r"(?m)^(?:(?:@.*\n(?:[ \t)].*\n)*)*+(?:async +)?(?:def|class) +(\w+)|(\w+) *[:=]|if )")
-_IMPORT = re.compile(r"(?m)^[ \t]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\([^)]*+\)|[^\n#]*+)")
+_IMPORT = re.compile(
+    r"(?m)^[ \t]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\((?:[^)#]|#.*+)*+\)|[^\n#]*+)"
+)
 _OF_FRAMES = re.compile(r"[Ss]park|[Ss]ession|\b(?:pd|pl|pandas|polars)\.|DataFrame|_df\b")
 _STARTS_ITSELF = re.compile(r"__main__|^[A-Za-z_][\w.]*\(|Databricks notebook source", re.MULTILINE)
 

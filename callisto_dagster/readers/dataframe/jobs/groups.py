@@ -14,7 +14,9 @@ from callisto_dagster.readers.dataframe.libraries import LIBRARIES
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.part import WORD
 
-_IMPORT = re.compile(r"(?:from[ \t]++([\w.]++)[ \t\\\n]++)?import[ \t]*+(\([^)]*+\)|(?:\\\n|[^\n#;])*+)")
+_IMPORT = re.compile(
+    r"(?:from[ \t]++([\w.]++)[ \t\\\n]++)?import[ \t]*+(\((?:[^)#]|#.*+)*+\)|(?:\\\n|[^\n#;])*+)"
+)
 _DOTTED = re.compile(r"[\w.]+")
 _RUN = re.compile(r"%run\b(?:\s|# MAGIC|[\",])*+([^\n]*+)")
 

@@ -1,33 +1,44 @@
 """Tells from the text of some Python which tables it cannot name, even by putting strings together."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from callisto_dagster.readers.part import WORD
 
 _STRING = r"""'{3}(?:[^\\]|\\.)*?'{3}|"{3}(?:[^\\]|\\.)*?"{3}|'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _COMMENT_OR_STRING = re.compile(rf"#[^\n]*+|({_STRING})", re.DOTALL)
 _BEFORE_DOCSTRING = re.compile(r"(?:\A|\b(?:def|class) [^\n]*:)\s*\Z")
+_BEFORE_MESSAGE = re.compile(
+    r"\b(?:(?:print|log\w*\.(?:debug|info|warning|error|exception)|raise \w+)\(\s*|help=)f?\Z"
+)
 _ESCAPE = re.compile(r"\\[nrt]")
-_PLACEHOLDER = re.compile(r"\{[^{}]*+\}|%(?:\(\w++\))?\d*+[sdr]|\$\w++")
+_PLACEHOLDER = re.compile(r"\$?\{++[^{}]*+\}++|%(?:\(\w++\))?[-\d.]*+[sdifr]|\$\w++")
 _GAP = "\0"  # stands for a placeholder
 # In SQL, a word with a dot after it is a schema or a struct, and one in a select list is a column.
 _LAST_WORD = re.compile(r"\b\w++(?!\.(?!nextval)\w)", re.IGNORECASE)
 _ENDS_COLUMNS = r"(?:from|join|into|table|insert|update|merge|delete|[\w.]+\.nextval)\b"
+_IN_COLUMNS = rf"(?!{_ENDS_COLUMNS})\w++|[^\w;$@(){_GAP}]"
+_IN_PARENTHESES = rf"\((?:{_IN_COLUMNS}|\((?:{_IN_COLUMNS})*+\))*+\)"
+# The group takes comments and literals, in which `select` starts no list.
 _COLUMNS = re.compile(
-    rf"\bselect\s(?:(?!{_ENDS_COLUMNS})\w++|[^\w;$@{_GAP}])*+|\bunnest\([\w.]++\)", re.IGNORECASE
+    r"(--[^\n]*+|/\*[^*]*+|'[^'\n]*+')"
+    rf"|\bselect\s(?:{_IN_COLUMNS}|{_IN_PARENTHESES})*+|\bunnest\([\w.]++\)",
+    re.IGNORECASE,
 )
-_NEXT_TO_A_GAP = re.compile(rf"(?<={_GAP})\w++|\b\w++(?={_GAP})")
+_IS_SQL = re.compile(r"\b(?:select|insert|create|merge)\s", re.IGNORECASE)
+# Code may fill placeholders of its own, such as `<env>`.
+_GAP_SIGN = rf"[{_GAP}<>@#:\[\]]"
+_NEXT_TO_A_GAP = re.compile(rf"(?<={_GAP_SIGN})\w++|\b\w++(?={_GAP_SIGN})")
 _DEFINED = re.compile(r"\b(?:def|class) ++(\w++)")
-# What a string is cut at: a text that is written out, or else a variable.
+# A method that cuts a string, with the text that it cuts at if that is written out.
 _CUT = re.compile(
-    r"\.(?:replace|r?split|r?partition|remove(?:pre|suf)fix|[lr]?strip)\(\s*+"
-    r"""(?:["']([^"'\n]*+)["']|([A-Za-z_]\w*+)[,)])"""
+    r"\.(replace|r?split|splitlines|r?partition|remove(?:pre|suf)fix|[lr]?strip(?!\(\)))\(\s*+"
+    r"""(?:["']([^"'\n]*+)["']\s*+[,)]|(?=\)|[\w.]++=|[{\[])|(\S))"""
 )
-_CUTS_ANYWHERE = re.compile(r"\bre\.(?!escape)|\[(?::-|:?len\(|\d++:\])|snake")
-_SLICES_A_NAME = re.compile(r"""(?:["']|[A-Z]|name|table|path|file)\[[^\[\]:\n]*+:""")
+_CUTS_ANYWHERE = re.compile(r"\bre\.(?!escape)|from re import|snake")
+_SLICE = re.compile(r"""[\w"')\]]\[[^\[\]:,\n]*+:[^\[\],\n]*+\]""")
 # With these, the name of a variable or an argument becomes a string.
-_NAMES_AS_STRINGS = re.compile(r"\b(?:dict|vars)\(|Enum\b|__dict__|\*\*kw")
+_NAMES_AS_STRINGS = re.compile(r"\b(?:dict|vars)\(|Enum\b|__dict__|[(,]\s*+\*\*\w")
 _ASSIGNED = re.compile(r"\b(\w++) ?=")
 _CALLED = re.compile(rf"(?<![\w{_GAP}])([\w{_GAP}]++)[`\"]?\s*+\(")
 _CALLS_BY_NAME = re.compile(r"call_?(?:udf|function|builtin)|\b(?:builtin|function)\(", re.IGNORECASE)
@@ -43,7 +54,8 @@ _BEYOND_ITS_TEXT = re.compile(
     r"|%run\b|import_module"  # it runs code that a string names
     r"|Databricks notebook source"  # its comments are code
     r"|\{%"  # a template may include a file
-    r"""|[\w}]\.?\*[`"']"""  # a wildcard table
+    r"""|[\w}]\.?\*["']|\*`|= ["']\*["']"""  # a wildcard table
+    r"|\\(?:x|u00)[3-7]"  # a letter or digit is written as an escape
     r"""|(?i:\bcall\s*+[\w.{}"$]*+\(|\bcreate\s++(?:\w++\s++){0,4}?function\b)"""
 )
 
@@ -52,11 +64,22 @@ def reaches_beyond(text: str) -> bool:
     return _BEYOND_ITS_TEXT.search(text) is not None
 
 
-def _is_value(found: re.Match[str]) -> bool:
-    """False for a comment, a docstring, and the `"__main__"` of a script."""
-    if found[0].startswith('"""'):
-        return not _BEFORE_DOCSTRING.search(found.string[max(found.start() - 300, 0) : found.start()])
-    return found[1] is not None and found[1][1:-1] != "__main__"
+def _strings(text: str) -> Iterator[str]:
+    """The strings in some code, without docstrings, the prose of messages, and a script's `"__main__"`."""
+    for found in _COMMENT_OR_STRING.finditer(text):
+        string, start = found[1], found.start()
+        if not string or string[1:-1] == "__main__":
+            continue
+        if string.startswith('"""') and _BEFORE_DOCSTRING.search(text[max(start - 300, 0) : start]):
+            continue
+        if " " in string and _BEFORE_MESSAGE.search(text, max(start - 60, 0), start):
+            yield from (one for one in _PLACEHOLDER.findall(string) if "'" in one or '"' in one)
+        else:
+            yield _ESCAPE.sub("\n", string.strip("'\"").replace("\\\n", ""))
+
+
+def _lowered(words: set[str]) -> set[str]:
+    return {word.lower() for word in words} - {""}
 
 
 class PossibleNames:
@@ -76,34 +99,46 @@ class PossibleNames:
         self._parts = {*_STAND_INS, *WORD.findall(" ".join(settings))}
         self._parts.update(_DEFINED.findall(text) if ".__name__" in text else ())
         self._called = {_GAP} if _CALLS_BY_NAME.search(text) else set()
-        for found in filter(_is_value, _COMMENT_OR_STRING.finditer(text)):
-            self._add_string(_ESCAPE.sub(" ", found[0].strip("'\"")), text.startswith(".split", found.end()))
+        self._in_sql: set[str] = set()
+        self._in_phrases: set[str] = set()  # the words of the other strings that have several
+        for string in _strings(text):
+            self._add_string(string)
         self._parts.update(_ASSIGNED.findall(text) if _NAMES_AS_STRINGS.search(text) else ())
-        self._sliced = " ".join(self._parts).lower() if _SLICES_A_NAME.search(text) else ""
+        self._sliced = ""  # any stretch of this may be a name
         self._add_cuts(text)
-        self._whole = {word.lower() for word in self._whole | self._parts}
-        self._parts = {part.lower() for part in self._parts} - {""}
+        self._whole = _lowered(self._whole | self._parts | self._in_sql | self._in_phrases)
+        self._parts = _lowered(self._parts)
 
-    def _add_string(self, string: str, is_list: bool) -> None:
+    def _add_string(self, string: str) -> None:
         self._parts.update(WORD.findall(" ".join(_PLACEHOLDER.findall(string))))  # which may hold strings
         plain = _PLACEHOLDER.sub(_GAP, string)
-        self._called.update(_GAP if _GAP in name else name.lower() for name in _CALLED.findall(plain))
-        if is_list or len(plain.split()) < 2:
+        called = _CALLED.findall(_GAP + plain if plain.startswith(("(", "_")) else plain)
+        self._called.update(_GAP if _GAP in name else name.lower() for name in called)
+        if len(plain.split()) < 2:
             self._parts.update(WORD.findall(plain))
+            return
+        self._parts.update(_NEXT_TO_A_GAP.findall(f"{_GAP}{plain}{_GAP}"))
+        if _IS_SQL.search(plain):
+            self._in_sql.update(_LAST_WORD.findall(_COLUMNS.sub(r" \1 ", plain)))
         else:
-            self._whole.update(_LAST_WORD.findall(_COLUMNS.sub(" ", plain)))
-            self._parts.update(_NEXT_TO_A_GAP.findall(f"{_GAP}{plain}{_GAP}"))
+            self._in_phrases.update(WORD.findall(plain))
 
     def _add_cuts(self, text: str) -> None:
         """Adds what is left of its words after `replace`, `split`, a slice and the like."""
         cuts = _CUT.findall(text)
-        marks = {word for written, _ in cuts for word in WORD.findall(written)}
-        words = self._whole | self._parts
+        cuts_anywhere = _CUTS_ANYWHERE.search(text) or any(computed for _, _, computed in cuts)
+        if cuts_anywhere or any("split" in method or " " in written for method, written, _ in cuts):
+            self._parts |= self._in_phrases
+        words = _lowered(self._whole | self._parts | self._in_sql | self._in_phrases)
+        if _SLICE.search(text) or any("strip" in method for method, _, _ in cuts):
+            self._sliced = " ".join(self._parts).lower()
+        marks = {word for _, written, _ in cuts for word in WORD.findall(written.lower())}
         self._parts.update(
             left for mark in marks for word in words if mark in word for left in word.split(mark)
         )
-        if any(variable for _, variable in cuts) or self._sliced or _CUTS_ANYWHERE.search(text):
-            self._parts.update(["_", *_PIECE.findall(" ".join(self._parts))])
+        if cuts_anywhere or self._sliced:
+            cut = self._parts | self._in_sql if cuts_anywhere else self._parts
+            self._parts.update(["_", *_PIECE.findall(" ".join(cut))])
 
     def may_name(self, word: str) -> bool:
         if word in self._whole or word in self._sliced or len(word) > _LONGEST_JOINED:

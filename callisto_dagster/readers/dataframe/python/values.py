@@ -250,20 +250,26 @@ def describe(value: Any) -> str:
     seen: dict[int, str] = {}
 
     def inner(part: Any) -> str:
+        if isinstance(part, str):
+            return _quoted(part)
         if type(part) is Unknown:
             return _bounded(part.text)
-        if isinstance(part, str):
-            return "'" + plain(part).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
+        if (found := seen.get(key := id(part))) is not None:
+            return found
         if not isinstance(part, _COMPOUND):
             return "" if callable(part) or part is MISSING else plain(str(part))
-        if id(part) not in seen:
-            seen[id(part)] = "..."
-            kept.append(part)  # so that its id is not used again
-            seen[id(part)] = _bounded(_described(part, inner))
-        return seen[id(part)]
+        seen[key] = "..."
+        kept.append(part)  # so that its id is not used again
+        found = seen[key] = _bounded(_described(part, inner))
+        return found
 
     kept: list[Any] = []
     return inner(value)
+
+
+@lru_cache(maxsize=4096)
+def _quoted(text: str) -> str:
+    return "'" + plain(text).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
 
 
 def _described(value: Any, inner: Callable[[Any], str]) -> str:
@@ -291,6 +297,8 @@ def _bounded(text: str) -> str:
     """A long text is cut to its start, a hash and the frames that it mentions."""
     if len(text) <= _MOST_DESCRIBED_CHARS:
         return text
+    if text.isascii():  # so it mentions no frame
+        return f"{text[:60]}...{digest(text)}"
     frames = "".join(dict.fromkeys(frame_marks(text)))
     anonymous = FRAMES.sub("frame", text)
     return f"{anonymous[:60]}...{digest(anonymous)}{frames}"
