@@ -22,6 +22,8 @@ from callisto_dagster.sql.routines.header import shadowed_names
 
 # Matched backwards from the start of a table's name: the schema before it, if any.
 _BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
+# A name may have 255 characters.
+_ROOM_FOR_SCHEMA = 300
 
 
 def _schema_word(name: str) -> str:
@@ -213,7 +215,7 @@ class CodeIndex:
         rendered = " ".join(found.variant.sql for found in self.scripts(definition))
         text = without_comments(rendered or self.codebase.text(definition)).lower()
         starts = [match.start() for match in re.finditer(rf"{re.escape(word)}(?!\w)", text)]
-        befores = (_BEFORE.match(text[max(start - 200, 0) : start][::-1]) for start in starts)
+        befores = (_BEFORE.match(text[max(start - _ROOM_FOR_SCHEMA, 0) : start][::-1]) for start in starts)
         schemas = {_literal((match["schema"] or "")[::-1]) for match in befores if match}
         target = definition.target or ""
         if last_part(target) == word and ("." in target or word not in map(last_part, written_names(text))):
