@@ -43,6 +43,7 @@ def everything(workspace, base, head, **more):
     [
         "note = 'HUSH@example.com'",
         "note in ('a', 'write to HUSH.lee@example.co.uk')",
+        "note = 'https://crm.example.com/people/HUSH@example.com'",
         "password = 'HUSH'",
         "lower(api_key) <> 'HUSH'",
         "token = 'HUSH-value'",
@@ -50,6 +51,8 @@ def everything(workspace, base, head, **more):
         "note = 'postgres://etl:HUSH@db/shop'",
         "note = 'ghp_HUSH0123456789abcdefgh'",
         "note = 'HUSH4f9a8c7d6e5b4a39281706'",
+        "note = 'HUSHx7/k2Rt+9bVd_w4Hs-1zP'",
+        "passcode = 'HUSH-code'",
         "sha2(note || 'HUSH-salt') = body",
         "decrypt(note, 'HUSH') is not null",
         "note = $$HUSH@example.com$$",
@@ -70,6 +73,9 @@ def test_a_credential_or_an_address_is_hidden_on_either_side(workspace, conditio
     [
         "select * from (values ('a', '{}')) v(id, password)",
         "select 'a' as api_key union all select '{}'",
+        "with k as (select '{}-text' as salt) select md5(a || salt) as a from t, k",
+        "select a from t where a = '{{{{ env_var('DB_PASSWORD', '{}') }}}}'",
+        "select a from t where a = '{{{{ var('api_key', '{}') }}}}'",
         "select * from t pivot (sum(a) for b in ('{}@example.com'))",
         "{{{{ exceptions.raise_compiler_error('no postgres://etl:{}@db/shop') }}}}",
     ],
@@ -91,6 +97,29 @@ def test_one_that_only_its_column_or_a_message_gives_away_is_hidden(workspace, s
 def test_what_only_looks_like_one_is_shown(workspace, condition):
     base, head = ({"m.sql": f"select id from t where {one}"} for one in ("true", condition))
     assert f"filter added: `{condition}`" in everything(workspace, base, head, dialect="trino")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_shown"),
+    [
+        ("where sha2(id || 'HUSH-salt') = id", False),
+        ("where id = 'HUSH4f9a8c7d6e5b4a39281706'", False),
+        ("where lower(password) in (\n'HUSH')", False),
+        ("where md5(id) = id and id = 'HUSH'", True),
+    ],
+)
+def test_the_patch_shows_no_line_with_a_literal_that_may_be_a_key(workspace, line, is_shown):
+    reader = "select total from {{ ref('orders') }} " + line
+    base = DBT | {"models/orders.sql": "select id, password, total from t", "models/reader.sql": reader}
+    text = everything(workspace, base, {"models/orders.sql": "select id, password, total as paid from t"})
+    assert "mends 1 file" in text
+    assert ("HUSH" in text) == is_shown
+
+
+def test_an_address_in_a_grant_loses_its_domain(workspace):
+    granted = "{{ config(grants={'select': ['user:kim@example.com']}) }} select id from t"
+    text = everything(workspace, DBT | {"models/m.sql": granted}, {"models/m.sql": "select id from t"})
+    assert "user:kim@…" in text and "example.com" not in text
 
 
 def test_none_from_the_config_a_package_or_a_manifest_is_shown(tmp_path):

@@ -125,7 +125,7 @@ SHAPES = (
     # Programs and their settings files.
     Shape(
         rf"""\({_BLANK}*\\*["'][a-z0-9_.-]*{NAME_END}\\*["']{_BLANK}*,""",
-        r"(?:option|set|conf|config|put|property|setdefault|env|environ\.get|header)\("
+        r"(?:option|set|conf|config|put|property|setdefault|env|var|environ\.get|header)\("
         rf"""\s*\\*["'][\w.-]{{0,200}}?{NAME_END}\\*["']\s*,\s*{_QUOTED}""",
     ),
     Shape(r"auth(?: ?= ?)?\(", rf"""auth(?: ?= ?)?\(\s*\\*["'][^"']{{0,200}}["']\s*,\s*{_QUOTED}"""),

@@ -11,6 +11,7 @@ from callisto_dagster.fix.patch import diff, exact_text
 from callisto_dagster.impact import Analysis, RepositoryContext, analyse
 from callisto_dagster.model.fix import Fix
 from callisto_dagster.model.secrets import scrub
+from callisto_dagster.model.secrets.literals import suspect_lines
 from callisto_dagster.readers.reader import Change, RepositoryReader
 from callisto_dagster.sources.hosts.git.files import MergeSides
 
@@ -61,7 +62,11 @@ def _lines_with_secrets(mended: Mended) -> set[str]:
     """Whole files are searched, since a hunk may show the middle of a key and not what gives it away."""
     tree = mended.tree
     texts = (text for path in tree.texts for text in (tree.texts[path], exact_text(tree.under, path)))
-    return {line for text in texts for line in set(text.split("\n")) - set(scrub(text).split("\n"))}
+    hidden: set[str] = set()
+    for text in texts:
+        lines = text.split("\n")
+        hidden.update(set(lines).difference(scrub(text).split("\n")), suspect_lines(lines))
+    return hidden
 
 
 def _on_own_head(

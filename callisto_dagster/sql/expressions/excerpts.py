@@ -11,7 +11,13 @@ from sqlglot import exp
 
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.secrets.addresses import ADDRESS
-from callisto_dagster.model.secrets.names import is_certain, is_secret_name
+from callisto_dagster.model.secrets.literals import (
+    SHORTEST_SECRET,
+    TAKES_A_KEY,
+    hides,
+    is_key_name,
+    looks_random,
+)
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.values import JOIN, SORT, Value
 from callisto_dagster.sql.expressions.wording import tidied
@@ -20,13 +26,8 @@ from callisto_dagster.sql.expressions.writer import SqlWriter
 # Says whether a literal's text may be shown, as far as its origin goes.
 MayShow = Callable[[str], bool]
 
-# Under a name such as `token`, shorter text is taken for a code, like 'ETH'. So is a hash's separator.
-_SHORTEST_SECRET = 6
 # Keeps the time linear for a call with thousands of arguments.
 _MOST_NAMES = 50
-_TAKES_A_KEY = re.compile(r"(?i)md5|sha\d|^sha$|hash|hmac|crypt|fingerprint")
-# A long run of letters and digits with no word in it. A blockchain's `0x` address is public.
-_LIKE_A_KEY = re.compile(r"(?<![^\W_])(?!0x)(?=[a-zA-Z]*+\d)(?=\d*+[a-zA-Z])[a-zA-Z\d]{20,}")
 _NAME = re.compile(r'"[^"]*"|`[^`]*`|\b[a-z_][\w.]*')
 _JOINED = re.compile(r"(?<=JOIN ).*?(?=(?: ON| USING)?$)")
 _STATEMENTS = (exp.Select, exp.Delete, exp.Update, exp.Merge)
@@ -88,7 +89,7 @@ class Excerpts:
 
     def steps(self, column: str, fingerprints: Iterable[str], may_show: MayShow) -> list[Excerpt]:
         """The expressions that compute a column, through all of the script's CTEs; the last first."""
-        if is_secret_name(name := column.strip('"')):
+        if is_key_name(name := column.strip('"')):
             may_show = partial(_is_shown_under, name, may_show)
         values = [self.values[one] for one in fingerprints if one in self.values]
         return self._steps(reachable(values, _operands), may_show)
@@ -137,25 +138,27 @@ def _around(node: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def _is_shown_under(secret_name: str, may_show: MayShow, text: str) -> bool:
-    return not is_certain(secret_name) and len(text) < _SHORTEST_SECRET and may_show(text)
+    return not hides(secret_name, text) and may_show(text)
 
 
 def _may_be_private(literal: exp.Expr) -> bool:
     """Whether it holds an address, or may be a credential by its looks or by its place."""
     text = literal.name
-    if ADDRESS.search(text) or scrub(text) != text:
+    # The pattern skips what follows a slash, but a URL may end in an address.
+    if ADDRESS.search(text.replace("/", " ")) or scrub(text) != text:
         return True
-    if not isinstance(literal, exp.HexString) and _LIKE_A_KEY.search(text):
+    if not isinstance(literal, exp.HexString) and looks_random(text):
         return True
-    is_long = len(text) >= _SHORTEST_SECRET and not literal.is_number
+    # A number is hidden only under a name such as `password`.
+    compared = "" if literal.is_number else text
+    is_long = len(compared) >= SHORTEST_SECRET
     for node in _around(literal):
         if isinstance(node, (exp.Connector, *_STATEMENTS)):
             break
         function = node.name if isinstance(node, exp.Anonymous) else node.key
-        if is_long and isinstance(node, exp.Func) and _TAKES_A_KEY.search(function):
+        if is_long and isinstance(node, exp.Func) and TAKES_A_KEY.search(function):
             return True
-        names = (name for name in _names_beside(node) if name != text)
-        if any(is_certain(name) or (is_long and is_secret_name(name)) for name in names):
+        if any(hides(name, compared) for name in _names_beside(node) if name != text):
             return True
     return False
 

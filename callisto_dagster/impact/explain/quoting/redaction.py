@@ -18,16 +18,18 @@ _LITERAL = re.compile(r"(?<![^\W_])'(.+)'(?![^\W_])")
 
 def redacted(report: Report, files: OwnFiles) -> Report:
     """A template's or a parser's message may quote any part of a file, a credential too."""
-    report = replace(
+    report = _without_pivot_values(report, files)
+    return replace(
         report,
         impacts=tuple(
-            replace(one, reason=_clean(one.reason)) if one.effect == "fails" else one
+            replace(one, reason=_clean(one.reason)) if one.effect == "fails" or "@" in one.reason else one
             for one in report.impacts
         ),
+        edits=tuple(replace(one, words=without_addresses(one.words)) for one in report.edits),
+        row_effects=tuple(replace(one, cause=without_addresses(one.cause)) for one in report.row_effects),
         unanalysed=tuple(replace(one, reason=_clean(one.reason)) for one in report.unanalysed),
         warnings=tuple(replace(one, words=_clean(one.words)) for one in report.warnings),
     )
-    return _without_pivot_values(report, files)
 
 
 def redacted_files(changed: Iterable[ChangedFile]) -> tuple[ChangedFile, ...]:
