@@ -22,7 +22,7 @@ _CLAUSE_NAMES = {
     "set_operation": "set operation",
 }  # fmt: skip
 _IN_MODE = {"hook": "a hook's ", "post_hook": "a hook's ", "incremental": "incremental "}
-_QUALIFIER = re.compile(r"'(?:[^']|'')*'|(\b[a-z_]\w*\.)(?=[a-z_\"`]\w*\b(?![.(]))")
+_QUALIFIER = re.compile(r"'(?:[^']|'')*'|(\b[a-z_]\w*\.)(?=([a-z_\"`]\w*)\b(?![.(]))")
 _LONGEST_QUALIFIED = 100
 # Two clauses or steps that have less in common are not taken for versions of each other.
 _ALIKE = 0.5
@@ -216,11 +216,20 @@ def _paired(
 
 
 def _shortened(text: str) -> str:
-    """A long join reads better without the table's name before each column."""
+    """A long join reads better without the table's name before each column, unless it then says `id = id`.
+
+    >>> _shortened(f"JOIN b ON {'a' * 99}.id = b.id AND a.day > b.since")
+    'JOIN b ON id = b.id AND day > since'
+    """
     start, on, condition = text.partition(" ON ")
     if "JOIN " not in start or len(text) <= _LONGEST_QUALIFIED:
         return text
-    return start + on + _QUALIFIER.sub(lambda found: "" if found[1] else found[0], condition)
+
+    def unqualified(found: re.Match[str]) -> str:
+        is_repeated = condition.endswith((f".{found[2]} = ", f" {found[2]} = "), 0, found.start())
+        return "" if found[1] and not is_repeated else found[0]
+
+    return start + on + _QUALIFIER.sub(unqualified, condition)
 
 
 def _compared(old: Excerpt, new: Excerpt) -> Difference:
