@@ -207,6 +207,23 @@ def test_a_kept_job_is_not_used_where_it_would_find_other_files(evaluated, moved
     assert reviewed(base | moved, edits).verdict == "changes"
 
 
+def test_a_kept_binding_is_not_used_with_another_body_of_a_function(evaluated):
+    function = "create function shop.names() returns table (id int) as $$ select id from raw.a $$"
+    base = {
+        "sql/a.sql": "create table raw.a (id int)",
+        "sql/names.sql": function,
+        "sql/users.sql": "select * from table(shop.names())",
+        "sql/report.sql": "select id from users",
+    }
+    other = base | {"sql/names.sql": function.replace("raw.a", "raw.b")}
+    for files in (base, other, base):
+        for edits in (
+            {"sql/a.sql": "create table raw.a (key int)"},
+            {"sql/report.sql": "select x from users"},
+        ):
+            assert reviewed(files, edits) == reading_everything(files, edits)
+
+
 def test_a_file_that_could_not_be_read_once_misleads_no_later_review(evaluated, monkeypatch):
     base = {
         "sql/paid.sql": BUILD,

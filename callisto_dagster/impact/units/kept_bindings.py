@@ -17,22 +17,32 @@ class KeptBinding:
 
     def find(self, lookup: Lookup) -> Bound | None:
         """It looks up the same names as binding would."""
-        names = self._cache.get(self._key, list[str])
-        bound = None if names is None else self._cache.get(self._with([*map(lookup, names)]), Bound)
+        names = self._cache.get(self._key, list[tuple[str, bytes]])
+        if names is None:
+            return None
+        inputs = {}
+        for name, body in names:
+            inputs[name] = lookup(name)
+            if _body_key(inputs[name]) != body:  # so the names after it may be others
+                return None
+        bound = self._cache.get(self._with(inputs), Bound)
         return bound and _copy(bound)
 
     def bind(self, bind: Callable[[Lookup], Bound], lookup: Lookup) -> Bound:
         asked: dict[str, Relation] = {}
         bound = bind(lambda name: asked.setdefault(name, lookup(name)))
-        # A function's body names more tables, and a limit may not be reached next time.
-        calls_functions = any(relation.definitions for relation in asked.values())
-        if not (calls_functions or any(note.kind == "limit" for note in bound.notes)):
-            self._cache.put(self._key, list(asked))
-            self._cache.put(self._with(list(asked.values())), _copy(bound))
+        if not any(note.kind == "limit" for note in bound.notes):  # which may not be reached next time
+            self._cache.put(self._key, [(name, _body_key(relation)) for name, relation in asked.items()])
+            self._cache.put(self._with(asked), _copy(bound))
         return bound
 
-    def _with(self, inputs: list[Relation]) -> bytes:
+    def _with(self, inputs: dict[str, Relation]) -> bytes:
         return cache_key("binding", self._key, inputs)
+
+
+def _body_key(relation: Relation) -> bytes:
+    """Empty for a table. A function's body names more tables."""
+    return cache_key("body", relation.definitions) if relation.definitions else b""
 
 
 def _copy(bound: Bound) -> Bound:
