@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from planting import NOT_PRODUCTION, PROSE, Edited
 
@@ -26,6 +27,7 @@ from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster.services.workspace import Workspace, open_workspace
 from callisto_dagster.sources.hosts.git.repository import GitRepository
 
+NAME = "local/renamed"
 MODEL = re.compile(r"(?:^|/)models/(?:.*/)?(\w+)\.sql$")
 REF = re.compile(r"""\bref\(\s*['"](\w+)['"]\s*\)""")
 ENDS_ITEM = r"(?=\s*(?:,|from\b))"
@@ -110,13 +112,13 @@ def harms(report: Report, old: str) -> set[tuple[str, str]]:
 
 def judge(workspace: Workspace, base: Tree, planted: PlantedRename, show: bool) -> str | None:
     head, start = Head(base, planted.texts), time.process_time()
-    before = review(workspace, Proposal(base=base, head=head, whole_patch=True))
+    before = review(workspace, Proposal(base=base, head=head, repository=NAME, whole_patch=True))
     seconds, fix = time.process_time() - start, before.fix
     if fix is None or not any(impact.effect == "fails" for impact in before.impacts):
         print(f"| {planted.said} | | {seconds:.1f} s | not counted: {before.verdict} |", flush=True)
         return None
     patched = Head(base, planted.texts | applied(head, [one.file for one in fix.fixed], fix.patch))
-    after = review(workspace, Proposal(base=base, head=patched))
+    after = review(workspace, Proposal(base=base, head=patched, repository=NAME))
     remaining, earlier = harms(after, planted.old), {name for name, _ in harms(before, planted.old)}
     is_worse = any(name not in earlier and "renamed" not in name for name, _ in remaining)
     # No patch spares an incremental model that renames its own column a full refresh.
@@ -141,11 +143,16 @@ def main() -> None:
     parser.add_argument("--folder", default="", help="leave out the files that are not under it")
     parser.add_argument("--only", default="", help="a pattern for the renames to try")
     parser.add_argument("--show", action="store_true", help="print the lines that each patch changes")
+    parser.add_argument("--packages", type=Path, help="a folder of dbt packages")
     options = parser.parse_args()
     outcomes: Counter[str] = Counter()
     print("| Renamed | Files mended | Review and patch | Mended |\n|---|---|---|---|")
     with GitRepository(options.repository) as git, tempfile.TemporaryDirectory() as home:
-        whole, workspace = git.tree("HEAD"), open_workspace(home=home)
+        config = Path(home, "callisto.toml")
+        packages = f"dbt_packages = '{options.packages.resolve()}'" if options.packages else ""
+        config.write_text(f"[[repositories]]\nname = '{NAME}'\n{packages}")
+        with mock.patch.dict("os.environ", CALLISTO_HOME=home, CALLISTO_CONFIG=str(config)):
+            whole, workspace = git.tree("HEAD"), open_workspace()
         base = Head(whole, {path: None for path in whole.files if not path.startswith(options.folder)})
         for planted in (
             one for one in plant_renames(base, options.seed) if re.search(options.only, one.said)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from callisto_dagster.fix import left
 from callisto_dagster.fix.columns.plan import ColumnPlan, ColumnPlanner
+from callisto_dagster.fix.columns.unchecked import unchecked_edits
 from callisto_dagster.fix.formats import lookml
 from callisto_dagster.fix.formats.dbt_projects import property_edits
 from callisto_dagster.fix.formats.migrations import NewMigrations
@@ -12,6 +13,7 @@ from callisto_dagster.fix.patch import PatchedTree, TextEdit, diff, exact_text, 
 from callisto_dagster.fix.readers import reached_readers
 from callisto_dagster.fix.renames import Renames, find_renames
 from callisto_dagster.fix.tables import TableMending
+from callisto_dagster.fix.text import one_way
 from callisto_dagster.impact import Analysis, RepositoryContext, analyse
 from callisto_dagster.impact.explain import words
 from callisto_dagster.model.code_spans import code
@@ -95,10 +97,10 @@ class _Mender:
 
     def _with_tables_mended(self, start: _Version) -> _Version:
         mending = TableMending(start.change, start.analysis, self._renames, self._authored)
-        if not mending.edits:
-            return start
-        mending.prove(self._compared(with_edits(start.tree, mending.edits)).head)
-        return self._analysed(with_edits(start.tree, mending.edits))
+        while True:
+            tree = with_edits(start.tree, mending.edits)
+            if mending.prove(self._compared(tree).head):
+                return self._analysed(tree) if mending.edits else start
 
     def _with_columns_mended(
         self, start: _Version, renames: Renames, planner: ColumnPlanner, barred: Collection[str]
@@ -109,6 +111,7 @@ class _Mender:
             declared = [
                 *property_edits(start.change, start.analysis, renames, plan, self._authored),
                 *_field_edits(start, renames),
+                *unchecked_edits(start.tree, planner.readers, plan.renames, self._authored),
             ]
             tree = with_edits(start.tree, [*plan.edits, *declared])
             if plan.prove(self._compared(tree).head):
@@ -172,8 +175,7 @@ def _field_edits(start: _Version, renames: Renames) -> Iterator[TextEdit]:
     for table, found in renames.looker_fields.items():
         view = start.analysis.index.names.name(table).rpartition(" ")[2]
         views = {view, *(name for text in texts.values() for name in lookml.other_names(text, view))}
-        # Where fields swap names, the text does not show whether a use has been mended already.
-        names = [name for name in found.values() if all(name.old != other.new for other in found.values())]
+        names = one_way(found.values())
         for path, text in texts.items():
             yield from (edit for name in names for edit in lookml.renamed_field(path, text, views, name))
 

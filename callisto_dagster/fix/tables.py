@@ -1,36 +1,41 @@
-"""Mends the readers of a renamed table, and the `ref` and `source` calls for a renamed model or source."""
+"""Mends the readers of a renamed table, model or source."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from enum import IntEnum
 
 from callisto_dagster.fix.formats import lookml
-from callisto_dagster.fix.formats.dbt_projects import Projects
 from callisto_dagster.fix.formats.dbt_yaml import repointed_source
 from callisto_dagster.fix.formats.yaml_text import YamlText
-from callisto_dagster.fix.mentions import Mention, code_of, ref_mentions, written_mentions
+from callisto_dagster.fix.mentions import (
+    Mention,
+    code_of,
+    kept_qualifier,
+    plain_strings,
+    variable_mentions,
+    written_mentions,
+)
 from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.readers import Goal, Reader, head_table, reached_readers
+from callisto_dagster.fix.refs import model_arguments, renamed_calls
 from callisto_dagster.fix.renames import Renames, as_written, edited_text
-from callisto_dagster.fix.text import blank, blank_comments, keyword, word_pattern
+from callisto_dagster.fix.text import word_pattern
 from callisto_dagster.impact import Analysis
 from callisto_dagster.impact.propagate.writer_index import HEAD
-from callisto_dagster.model.code import Definition
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import Relation
 
-_CALL = re.compile(r"\b(ref|source|resolve)\s*\(([^()]*)\)")
-_ARGUMENT = re.compile(r"(?<!=)\\?['\"]([\w.-]+)\\?['\"]")
-_INSTALLED = re.compile(r"(?:^|/)(?:dbt_packages|dbt_modules|node_modules|target)/")
-_MAY_CALL = (".sql", ".sqlx", ".py", ".yml", ".yaml", ".js")
 
+class _Doubt(IntEnum):
+    """Why a mention of the table's name may be no reference to it."""
 
-@dataclass(frozen=True)
-class _Edited:
-    reader: Reader
-    edits: frozenset[TextEdit]
+    NONE = 0
+    # It is a whole string that is assigned to a variable.
+    VARIABLE = 1
+    WHOLE_STRING = 2
+    PART_OF_STRING = 3
 
 
 class TableMending:
@@ -42,18 +47,25 @@ class TableMending:
         self._change, self._analysis, self._renames = change, analysis, renames
         self._names = analysis.index.names
         readers = reached_readers(analysis) if renames.tables else []
-        found = (_Edited(one, frozenset(self._in_reader(one))) for one in readers if self._may_edit(one))
-        self._readers = [one for one in found if one.edits]
-        self._declared = {edit for old, new in renames.definitions for edit in self._renamed_calls(old, new)}
+        # For each reader, the sets of edits that have not been refused, the smallest first.
+        self._options = {one: self._options_for(one) for one in readers if self._may_edit(one)}
+        self._declared = {
+            edit for old, new in renames.definitions for edit in renamed_calls(change.head.tree, old, new)
+        }
         self._declared.update(self._repointed_sources())
 
     @property
     def edits(self) -> set[TextEdit]:
-        return self._declared.union(*(one.edits for one in self._readers))
+        return self._declared.union(*(options[0] for options in self._options.values() if options))
 
-    def prove(self, patched: Codebase) -> None:
-        """Drops the edits after which a reader gives something else, as when a CTE has the new name."""
-        self._readers = [one for one in self._readers if self._is_proved(one.reader, patched)]
+    def prove(self, patched: Codebase) -> bool:
+        """False if a reader gives something else with its edits. It then gets its next ones, or none."""
+        refused = [
+            one for one, options in self._options.items() if options and not self._is_proved(one, patched)
+        ]
+        for reader in refused:
+            del self._options[reader][0]
+        return not refused
 
     def _is_proved(self, reader: Reader, patched: Codebase) -> bool:
         def tables(key: str) -> Relation | None:
@@ -68,12 +80,16 @@ class TableMending:
             return tables(next(fitting, key))
 
         before = reader.render(self._change.head, as_if_kept)
-        if before.broken:  # by a `ref`, which says exactly what it means
+        arguments = set(self._model_arguments(reader))
+        if before.broken and not arguments:  # by a `ref`, which says exactly what it means
             return True
+        after = reader.render(patched, with_new_names)
+        if before.broken:
+            if after.broken or arguments.isdisjoint(self._options[reader][0]):
+                return not after.broken
+            before = reader.render(self._change.base, as_if_kept)
         wanted = reader.bind(before, as_if_kept)
-        return Goal(wanted, wanted).is_met(
-            reader.bind(reader.render(patched, with_new_names), with_new_names)
-        )
+        return Goal(wanted, wanted).is_met(reader.bind(after, with_new_names))
 
     def _may_edit(self, reader: Reader) -> bool:
         return not reader.is_applied and (reader.fails or reader.file not in self._authored)
@@ -85,16 +101,38 @@ class TableMending:
         qualifiers, dot, own = self._names.name(new).rpartition(".")
         return qualifiers + dot + (own if '"' in own or own != own.lower() else as_written(own, text))
 
-    def _in_reader(self, reader: Reader) -> Iterator[TextEdit]:
+    def _options_for(self, reader: Reader) -> list[frozenset[TextEdit]]:
+        """A string that holds no SQL may be a message or a value, so it is edited only if need be."""
+        found = list(self._in_reader(reader))
+        options = (frozenset(edit for doubt, edit in found if doubt <= most) for most in _Doubt)
+        written = list(dict.fromkeys(filter(None, options)))
+        if arguments := frozenset(self._model_arguments(reader)):
+            first = written[0] if written else frozenset()
+            return [first, first | arguments]
+        return written
+
+    def _model_arguments(self, reader: Reader) -> Iterator[TextEdit]:
+        text = exact_text(self._change.head.tree, reader.file) if reader.definition.unique_id else ""
+        return model_arguments(reader.file, text, self._renames.definitions)
+
+    def _in_reader(self, reader: Reader) -> Iterator[tuple[_Doubt, TextEdit]]:
         for old in reader.tables & self._renames.tables.keys():
             names = self._names.name(old), self._new_name(old)
             for file in reader.files:
                 text = exact_text(self._change.head.tree, file)
+                code, word = code_of(file, text), last_part(names[0])
                 if file.endswith(lookml.SUFFIXES):
-                    yield from lookml.named_table(file, text, *map(last_part, names))
-                for mention in written_mentions(code_of(file, text), last_part(names[0])):
-                    if mention.may_mean(old, reader):
-                        yield from _renamed(file, mention, *names)
+                    edits = lookml.named_table(file, text, *map(last_part, names))
+                    yield from ((_Doubt.NONE, edit) for edit in edits)
+                strings = list(plain_strings(file, code))
+                for mention in (one for one in written_mentions(code, word) if one.may_mean(old, reader)):
+                    doubt = _doubt_about(mention, text, strings)
+                    yield from ((doubt, edit) for edit in _renamed(file, mention, *names))
+                for use in variable_mentions(code, text, word):
+                    edits = _renamed(file, Mention(code, *use.word, use.word), word, last_part(names[1]))
+                    yield from (
+                        (_Doubt.VARIABLE, edit) for edit in (*edits, *kept_qualifier(file, use, word))
+                    )
 
     def _repointed_sources(self) -> Iterator[TextEdit]:
         """For dbt's sources on a table that a script, a migration or another project renames."""
@@ -106,39 +144,15 @@ class TableMending:
                 file = YamlText(source.file, exact_text(self._change.head.tree, source.file))
                 yield from repointed_source(file, group, name, split_name(self._names.name(new))[-1][0])
 
-    def _renamed_calls(self, old: Definition, new: Definition) -> Iterator[TextEdit]:
-        tree = self._change.head.tree
-        projects = Projects(tree)
-        package, *before = old.unique_id.split(".")[1:] if old.unique_id else ("", old.name)
-        after = new.unique_id.split(".")[2:] if new.unique_id else [new.name]
-        renamed = dict(zip(before, after, strict=False)) if old.kind == "source" else {old.name: new.name}
-        for file in tree.files:
-            is_code = file.endswith(_MAY_CALL) and not _INSTALLED.search(file)
-            text = exact_text(tree, file) if is_code else ""
-            if old.name in text:
-                is_own = projects.of(file) == projects.of(old.file)
-                yield from _calls(file, text, renamed, old.kind == "source", None if is_own else package)
 
-
-def _calls(
-    file: str, text: str, renamed: Mapping[str, str], is_source: bool, package: str | None
-) -> Iterator[TextEdit]:
-    """In another project, a `ref` counts only if it names the `package`."""
-    is_sql = file.endswith((".sql", ".sqlx"))
-    # dbt follows a `ref` in a comment of SQL too.
-    code = re.sub(
-        r"(?s)\{#.*?(?:#\}|\Z)" if is_sql else r"(?m)(?<!\S)#.*$", lambda found: blank(found[0]), text
-    )
-    for call in _CALL.finditer(code):
-        arguments = list(_ARGUMENT.finditer(code, *call.span(2)))[:2]
-        words = [argument[1] for argument in arguments]
-        is_named = words[-len(renamed) :] == list(renamed) and (call[1] == "source") == is_source
-        if is_named and (package is None or words[0] == package):
-            for argument in arguments[-len(renamed) :]:
-                yield TextEdit(file, *argument.span(1), renamed[argument[1]])
-    old = list(renamed)[-1]
-    for mention in ref_mentions(blank_comments(text), old) if is_sql and package is None else ():
-        yield from _kept_qualifier(file, mention, old) if renamed[old] != old else ()
+def _doubt_about(mention: Mention, text: str, strings: list[tuple[int, int]]) -> _Doubt:
+    for start, end in strings:
+        if start <= mention.word[0] < end:
+            if re.search(r"\s", text[start:end]):
+                return _Doubt.PART_OF_STRING
+            is_assigned = re.search(r" = f?.$", text[max(start - 5, 0) : start])
+            return _Doubt.VARIABLE if is_assigned else _Doubt.WHOLE_STRING
+    return _Doubt.NONE
 
 
 def _renamed(file: str, mention: Mention, old: str, new: str) -> Iterator[TextEdit]:
@@ -156,16 +170,8 @@ def _renamed(file: str, mention: Mention, old: str, new: str) -> Iterator[TextEd
             yield TextEdit(file, mention.start, mention.start, f"{after}.")
         end = places[-1].start() if places else -1
     if last_part(old) != last_part(new) and not mention.code.startswith(".", mention.end):
-        yield from _kept_qualifier(file, mention, mention.code[slice(*mention.word)])
+        yield from kept_qualifier(file, mention, mention.code[slice(*mention.word)])
 
 
 def _in_case_of(word: str, new: str) -> str:
     return new.upper() if word.isupper() else new.lower() if new.isupper() else new
-
-
-def _kept_qualifier(file: str, mention: Mention, old: str) -> Iterator[TextEdit]:
-    """Where a query's columns are qualified by the table's old name, that becomes its alias."""
-    start, end = mention.query()
-    query = mention.code[start : mention.start] + mention.code[mention.end : end]
-    if mention.takes_alias and re.search(rf'(?<![.{{]){word_pattern(old)}["`]?\.[\w"`*]', query):
-        yield TextEdit(file, mention.end, mention.end, f" {keyword('as', query)} {old}")

@@ -1,6 +1,7 @@
 """How names are found and written in source text, whatever template or program holds the SQL."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -42,6 +43,11 @@ class NewName:
 
     def as_sql(self, word: str, dialect: str, is_quoted: bool = False) -> str:
         return sql_name(self.new, dialect, self.in_place_of(word), is_quoted)
+
+
+def one_way(names: Collection[NewName]) -> list[NewName]:
+    """Where one column takes another's name, an edited file does not show which of the two it means."""
+    return [name for name in names if all(name.old != other.new for other in names)]
 
 
 def bare(name: str) -> str:

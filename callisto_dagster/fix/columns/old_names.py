@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
-from callisto_dagster.fix.mentions import code_of, ref_mentions, written_mentions
+from callisto_dagster.fix.mentions import code_of, ref_mentions, variable_mentions, written_mentions
 from callisto_dagster.fix.patch import TextEdit
 from callisto_dagster.fix.readers import Reader
 from callisto_dagster.fix.text import NewName, keyword, sql_name
@@ -29,6 +29,7 @@ def with_old_names_at_reads(
     spell = partial(keyword, sql=code)
     items = _select_list(table, names, reader.definition, spell)
     mentions = [one for word in words for one in ref_mentions(code, word)]
+    mentions += [one for word in words for one in variable_mentions(code, text, word)]
     mentions += [
         one for word in words for one in written_mentions(code, word) if one.may_mean(table.name, reader)
     ]

@@ -73,9 +73,9 @@ class ColumnPlanner:
     ) -> None:
         """`authored` has the files that the change itself edits."""
         self._change, self._analysis, self._renames, self._authored = change, analysis, renames, authored
-        self._readers = reached_readers(analysis) if renames.columns else []
+        self.readers = reached_readers(analysis) if renames.columns else []
         names = [name for found in renames.columns.values() for name in found.values()]
-        files = {file for reader in self._readers if self._may_edit(reader) for file in reader.files}
+        files = {file for reader in self.readers if self._may_edit(reader) for file in reader.files}
         self._marked = MarkedFiles(change.head.tree, files, names, read)
         self._attempts: dict[tuple[Reader, frozenset[tuple[str, tuple[str, ...]]]], Attempt] = {}
 
@@ -85,7 +85,7 @@ class ColumnPlanner:
         for _ in range(_MOST_PASSES):
             before = dict(plan.renames)
             self._follow_unread(plan)
-            for reader in self._readers:
+            for reader in self.readers:
                 inputs = sorted(
                     key for key in reader.tables if plan.renames.get(key) and self._is_given(key, reader)
                 )

@@ -14,6 +14,8 @@ _TOKEN = re.compile(
 )
 _BEFORE_ITEM = ("select", "distinct", "all", ",", ")", "struct")
 _AFTER_ITEM = (",", "from", ")", ";", "", "into", "union")
+_OPERATORS = frozenset("+-*/%|<>=:")
+_AFTER_SORT_KEY = (",", ")", ";", "", "asc", "desc", "nulls", "limit", "offset", "fetch")
 
 
 def marker(number: int, word: str) -> str:
@@ -30,6 +32,8 @@ class Role:
     # The names and aliases of the tables in its query's FROM.
     tables: list[str]
     tables_before: int
+    # For a whole key of a query's ORDER BY, the names that its select list gives. It means those first.
+    result_names: list[str]
 
 
 @dataclass
@@ -38,6 +42,8 @@ class _Block:
 
     tables: list[str] = field(default_factory=list)
     clause: str = ""
+    # The alias or the column that each item of its select list ends in.
+    names: list[str] = field(default_factory=list)
 
 
 def find_roles(sql: str) -> dict[int, Role]:
@@ -51,6 +57,8 @@ def find_roles(sql: str) -> dict[int, Role]:
         ends_table = word in CLAUSE_WORDS or word in (",", ")", ";", "")
         if block.clause == "from" and ends_table and words[at - 1] not in (*CLAUSE_WORDS, ")", ","):
             block.tables.append(tokens[at - 1])
+        if block.clause == "select" and word in _AFTER_ITEM and words[at - 2] not in _OPERATORS:
+            block.names.append(words[at - 1].strip('"`[]'))
         if word == "(":
             # A field of a struct is named as an item is.
             blocks.append(_Block(block.tables, "select" if words[at - 1] == "struct" else ""))
@@ -70,5 +78,9 @@ def find_roles(sql: str) -> dict[int, Role]:
                 first -= 2
             opens = words[first - 1] in (*_BEFORE_ITEM, "(") or words[first - 1].isdigit()
             is_item = block.clause == "select" and opens and words[at + 1] in _AFTER_ITEM
-            roles.setdefault(int(found[1]), Role(is_item, first < at, block.tables, len(block.tables)))
+            sorts = (
+                block.clause == "order" and words[at - 1] in ("by", ",") and words[at + 1] in _AFTER_SORT_KEY
+            )
+            role = Role(is_item, first < at, block.tables, len(block.tables), block.names if sorts else [])
+            roles.setdefault(int(found[1]), role)
     return roles

@@ -40,12 +40,24 @@ class MarkedSql:
         texts = [text for text in texts_of(rendering) if MARKER.search(text)]
         self.numbers = {int(number) for text in texts for number in MARKER.findall(text)}
         self.numbers &= set(range(len(sites)))
-        # Other views may read a consumer's derived table, so its names count even if this one uses none.
-        self.may_need_no_alias = not rendering.consumer and any(map(_NAMES_DO_NOT_COUNT.search, texts))
         self.most_trials = min(_MOST_TRIALS, _MOST_CHARS // (1 + sum(map(len, texts_of(rendering)))))
         self.roles: dict[int, Role] = {}
         for text in reversed(texts):
             self.roles |= find_roles(text)
+        # Other views may read a consumer's derived table, so its names count even if this one uses none.
+        names_count = rendering.consumer or any(self.sorts_by(n, sites[n].word) for n in self.numbers)
+        self.may_need_no_alias = not names_count and any(map(_NAMES_DO_NOT_COUNT.search, texts))
+
+    def sorts_by(self, number: int, word: str) -> bool:
+        """Whether the word, at this site of an ORDER BY, would mean a column of the query's own result.
+
+        The proof does not settle that, since the order of rows is no part of a fingerprint.
+        """
+        for name in self.roles[number].result_names if number in self.roles else ():
+            found = MARKER.fullmatch(name)
+            if (self._sites[int(found[1])].word if found else name).lower() == word.lower():
+                return True
+        return False
 
     def filled(self, choice: Choice) -> Rendering:
         def at_hole(hole: re.Match[str]) -> str:
@@ -81,7 +93,8 @@ class Search:
     ) -> None:
         """`sites` are those that may be edited."""
         self._sql, self._goal, self._dialect, self._bind = sql, goal, dialect, bind
-        self._sites = {number: sites[number] for number in sorted(sql.numbers) if number in sites}
+        numbers = sorted(sql.numbers & sites.keys())
+        self._sites = {n: sites[n] for n in numbers if not sql.sorts_by(n, sites[n].word)}
         self._distances: dict[frozenset[tuple[int, str]], tuple[int, int]] = {}
 
     def distance(self, choice: Choice) -> tuple[int, int]:
@@ -166,6 +179,8 @@ class Search:
             return [name.in_place_of(site.word)]
         text = name.as_sql(site.word, self._dialect, is_quoted=bool(site.quote))
         text = f"[{text[1:-1]}]" if site.quote == "[" else text
+        if role and role.tables and self._sql.sorts_by(number, bare(name.new)):
+            return [f"{table}.{text}" for table in role.tables]
         if role and role.is_item and site.takes_alias:
             return [f"{text} {site.keyword('as')} {site.written}", text]
         return [text]

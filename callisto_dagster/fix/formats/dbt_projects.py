@@ -6,7 +6,7 @@ from callisto_dagster.fix.columns.plan import ColumnPlan
 from callisto_dagster.fix.formats.dbt_yaml import PropertyFile
 from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.renames import Renames
-from callisto_dagster.fix.text import NewName, bare
+from callisto_dagster.fix.text import NewName, bare, one_way
 from callisto_dagster.impact import Analysis
 from callisto_dagster.impact.propagate.writer_index import HEAD
 from callisto_dagster.impact.units.definitions import DefinedUnit
@@ -48,15 +48,8 @@ def property_edits(
             text = exact_text(tree, path)
             may_name = "fixture" in text or any(word in text or word in text.lower() for word in words)
             if may_name and any(name in text for name in subjects):
-                own = (
-                    {key: _one_way(names) for key, names in columns.items()} if path in authored else columns
-                )
+                own = {key: one_way(names) for key, names in columns.items()} if path in authored else columns
                 yield from PropertyFile(tree, path, own, renamed, dialects[root]).edits()
-
-
-def _one_way(names: list[NewName]) -> list[NewName]:
-    """Where one column takes another's name, an edited file does not show which of the two it means."""
-    return [name for name in names if all(name.old != other.new for other in names)]
 
 
 def _nodes_with_renames(

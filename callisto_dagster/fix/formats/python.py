@@ -15,6 +15,7 @@ _COMMENT_OR_STRING = re.compile(
 _MAGIC = "# MAGIC"
 _NAMES_A_TABLE = re.compile(r"\.(?:ref|source|table)\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")
 _TAKES_A_TABLE = re.compile(r"(?i)(?:table\w*\s*[(=]|insertInto\()\s*$")
+_ASSIGNED = re.compile(r"(?m)^[ \t]*(\w+)(?::[^=\n]+)? = (?:[\[(][^\[\]()]*)?\Z")
 _LIBRARIES = ("spark", "snowpark", "pandas", "polars")
 _MOST_CALLS = 2
 _SPARK_READS = ("table", "ref", "source", "read", "read_stream", "load", "parquet")
@@ -37,6 +38,11 @@ def only_strings(text: str) -> str:
     return "".join([*pieces, blank(text[done:])])
 
 
+def string_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the content of each string stands."""
+    return (found.span("text") for found in _COMMENT_OR_STRING.finditer(text) if found["quote"])
+
+
 def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
     attribute, done = re.compile(rf"(?<=[\w)\]]\.){word_pattern(*words)}(?!\s*\()"), 0
     for found in (*_COMMENT_OR_STRING.finditer(text), None):
@@ -52,7 +58,15 @@ def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]
         elif found["quote"] and not _NAMES_A_TABLE.search(text, max(found.start() - 80, 0), found.start()):
             # Braces and `%(name)s` name the program's own values.
             content = re.sub(r"\{[^{}]*\}|%\(\w+\)", lambda code: "?" * len(code[0]), found["text"])
-            yield from string_sites(file, content, words, found.start("text"), found["quote"])
+            for site in string_sites(file, content, words, found.start("text"), found["quote"]):
+                if not (site.is_bare and _is_shared_constant(text, found.start())):
+                    yield site
+
+
+def _is_shared_constant(text: str, start: int) -> bool:
+    """Whether the string is in a variable with several uses, of which some may mean no column."""
+    assigned = _ASSIGNED.search(text, max(start - 1000, 0), start)
+    return assigned is not None and len(re.findall(rf"(?<![\w.'\"]){assigned[1]}\b(?!['\"])", text)) > 2
 
 
 def renamed_after_reading(file: str, text: str, table: str, names: Sequence[NewName]) -> list[list[TextEdit]]:
