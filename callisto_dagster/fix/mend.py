@@ -111,7 +111,7 @@ class _Mender:
             declared = [
                 *property_edits(start.change, start.analysis, renames, plan, self._authored),
                 *_field_edits(start, renames),
-                *unchecked_edits(start.tree, planner.readers, plan.renames, self._authored),
+                *unchecked_edits(start.tree, planner.readers, plan.renames, renames.columns, self._authored),
             ]
             tree = with_edits(start.tree, [*plan.edits, *declared])
             if plan.prove(self._compared(tree).head):

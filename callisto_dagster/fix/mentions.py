@@ -20,7 +20,7 @@ _GAP = r"(?:\s|\\n|\{%[^%]*+%\}|\{\{[^{}]*+\}\}(?=\s*\{%))*+"
 _BEFORE_READ = re.compile(rf"(?i)(?:(?<!delete )(?<!distinct )\bfrom|\bjoin|\busing){_GAP}$")
 _BEFORE_TABLE = re.compile(
     r"(?i)(?:(?:\b(?:from|join|using|into|update|table|view|exists|clone|like|references|only|truncate)"
-    r"|\b(?:index|grant|revoke)\s[^;]*?\bon"
+    r"|\b(?:create\s+(?:\w+\s+)?index|grant|revoke)\s[^;]*?\bon"
     r"|\bsql_table_name\s*:)(?:\s|\\n)+|(?:\bidentifier\(|insertInto\(|table\w*\s*[(=])\s*\\?['\"])$"
 )
 _BEFORE_COLUMN = re.compile(r"(?i)\bcomment\s+on\s+column\s+$")

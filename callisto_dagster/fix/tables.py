@@ -22,6 +22,7 @@ from callisto_dagster.fix.renames import Renames, as_written, edited_text
 from callisto_dagster.fix.text import word_pattern
 from callisto_dagster.impact import Analysis
 from callisto_dagster.impact.propagate.writer_index import HEAD
+from callisto_dagster.model.code import Rendering
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.reader import Change
@@ -84,9 +85,9 @@ class TableMending:
         if before.broken and not arguments:  # by a `ref`, which says exactly what it means
             return True
         after = reader.render(patched, with_new_names)
-        if before.broken:
-            if after.broken or arguments.isdisjoint(self._options[reader][0]):
-                return not after.broken
+        if arguments and not _is_rendered(before):
+            if not _is_rendered(after) or arguments.isdisjoint(self._options[reader][0]):
+                return _is_rendered(after)
             before = reader.render(self._change.base, as_if_kept)
         wanted = reader.bind(before, as_if_kept)
         return Goal(wanted, wanted).is_met(reader.bind(after, with_new_names))
@@ -143,6 +144,10 @@ class TableMending:
                 *_, group, name = ["", "", *(source.unique_id or "").split(".")]
                 file = YamlText(source.file, exact_text(self._change.head.tree, source.file))
                 yield from repointed_source(file, group, name, split_name(self._names.name(new))[-1][0])
+
+
+def _is_rendered(rendering: Rendering) -> bool:
+    return bool(rendering.variants) and not rendering.broken
 
 
 def _doubt_about(mention: Mention, text: str, strings: list[tuple[int, int]]) -> _Doubt:

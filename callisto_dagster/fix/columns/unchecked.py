@@ -16,6 +16,8 @@ from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.tree import Tree
 
 _THIS = re.compile(r"\{\{\s*this\s*\}\}")
+_CREATES = re.compile(r"(?i)\bcreate\s+(?:\w+\s+){0,3}table\s+(?:if\s+not\s+exists\s+)?$")
+_RENAMES = re.compile(r"(?i)\brename\s+(?:column\s+)?\S+\s+to\b")
 _COLUMN = r'(?P<columns>"?\w+"?)'
 _LIST = r"\((?P<columns>(?:[^();']|\([^();]*\))*)\)"
 # What stands before the table's name, and what stands after it. One of the two holds the columns.
@@ -33,26 +35,38 @@ _FORMS = [
         ("", rf"\.{_COLUMN}%type\b"),
         (
             r"\b(?P<returns>insert\s+into|update|delete\s+from)\s+",
-            r"(?:(?!\b(?:insert|delete)\s)[^;\"])*?\breturning\s+(?P<columns>\w+(?:\s*,\s*\w+)*)(?=\s*(?:[;)\"']|into\b|\Z))",
+            r"(?:(?!\b(?:insert|delete|update\s+\S+\s+set)\s)[^;\"])*?"
+            r"\breturning\s+(?P<columns>\w+(?:\s*,\s*\w+)*)(?=\s*(?:[;)\"']|into\b|\Z))",
         ),
     )
 ]
 
 
 def unchecked_edits(
-    tree: Tree, readers: Iterable[Reader], renames: Mapping[str, ColumnRenames], authored: Collection[str]
+    tree: Tree,
+    readers: Iterable[Reader],
+    renames: Mapping[str, ColumnRenames],
+    by_author: Collection[str],
+    authored: Collection[str],
 ) -> Iterator[TextEdit]:
+    """`by_author` has the tables that the change itself edits, and `authored` the files."""
     for reader in readers:
-        # A migration names each column as it is called at that step.
+        # A migration, like any script that renames, calls each column by its name at that step.
         if reader.definition.sequence is not None or not reader.file.endswith((".sql", ".py")):
             continue
-        for table in reader.tables & renames.keys():
-            code = code_of(reader.file, exact_text(tree, reader.file))
+        code = code_of(reader.file, exact_text(tree, reader.file))
+        for table in () if _RENAMES.search(code) else reader.tables & renames.keys():
             names = [name for path, name in renames[table].items() if len(path) == 1]
             names = one_way(names) if reader.file in authored else names
             mentions = [
                 one for one in written_mentions(code, last_part(table)) if one.may_mean(table, reader)
             ]
+            if (
+                table in by_author
+                and reader.file not in authored
+                and any(one.follows(_CREATES) for one in mentions)
+            ):
+                continue  # It creates the table with the old names, and another script renames them.
             if reader.definition.kind == "model" and table == reader.writes[0]:
                 mentions += [Mention(code, *found.span(), found.span()) for found in _THIS.finditer(code)]
             for mention in mentions if names else ():
@@ -67,7 +81,7 @@ def _around(mention: Mention, reader: Reader, names: list[NewName]) -> Iterator[
             continue
         found = opening if "columns" in before.groupindex else closing
         for site in sql_sites(reader.file, found["columns"], by_word, found.start("columns")):
-            if name := by_word.get(site.word.lower()):
+            if not site.is_bare and (name := by_word.get(site.word.lower())):
                 text = name.as_sql(site.word, reader.definition.dialect, bool(site.quote))
                 alias = f" {site.keyword('as')} {site.written}" if "returns" in before.groupindex else ""
                 yield site.edit(text + alias)
