@@ -109,7 +109,7 @@ class _Claims:
 
     def __init__(self) -> None:
         self.readers: list[CodeReader] = []
-        self.of: Callable[[CodeReader, Tree], list[str]] = cache(self._of)
+        self.of: Callable[..., list[str]] = cache(self._of)
 
     def _of(self, reader: CodeReader, tree: Tree) -> list[str]:
         earlier = self.readers[: self.readers.index(reader)]

@@ -46,7 +46,9 @@ class RepeatFinder:
                 yield Repeat(clause, is_removed=True)
         if self._reads_without_key():
             yield Repeat(None)
-        if any(step.kind == "limit" for step in base.steps):  # It may have cut off some of a row's copies.
+        # A limit may have cut off some of a row's copies, and other rows now reach it.
+        is_reshaped = any(step.kind != "branch" for step in (*self._gained, *self._lost))
+        if is_reshaped and any(step.kind == "limit" for step in base.steps):
             copying = (one for one in head.steps if one.copies_rows or (one.join and one.join.repeats_left))
             yield from (Repeat(head.clause_of(step), inflates=False) for step in copying)
 

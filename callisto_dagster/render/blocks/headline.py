@@ -193,6 +193,8 @@ def _altered(impacts: Sequence[Impact], report: Report, places: Places) -> str:
     if len(datasets) == 2:
         return f"{listed(list(map(places.dataset, datasets)), 2)} change"
     kinds = {one.kind for one in report.row_effects if one.dataset == datasets[0]}
+    if inflating(report):  # The headline has said so already.
+        kinds.discard("may_repeat_rows")
     verb = next((words for kind, words in _OF_ROWS.items() if kind in kinds), "changes")
     is_one_column = len(impacts) == 1 and not impacts[0].through_rows and kinds.isdisjoint(_OF_ROWS)
     return f"{places.node(impacts[0].node) if is_one_column else places.dataset(datasets[0])} {verb}"
