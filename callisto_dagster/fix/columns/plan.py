@@ -110,15 +110,25 @@ class ColumnPlanner:
         for table, passed in goal.passed_on(outcome).items():
             if table in reader.writes:
                 plan.renames[table] = {**passed, **self._renames.columns.get(table, {})}
-                plan.relations[table] = defined[table]
+                if not self._is_altered_later(table, reader):
+                    plan.relations[table] = defined[table]
+
+    def _is_altered_later(self, table: str, reader: Reader) -> bool:
+        """Whether the reader creates the table with its old names, and another file renames them."""
+        return (
+            table in self._renames.columns
+            and reader.file not in self._authored
+            and len(self._writers(table)) > 1
+        )
+
+    def _writers(self, table: str) -> set[str | None]:
+        return {output.unit.file for output in self._analysis.propagation.head.state(table).outputs}
 
     def _is_given(self, table: str, reader: Reader) -> bool:
         """False if the table has its renames only because this very reader passes them on."""
         if table not in reader.writes or table in self._renames.columns:
             return True
-        return any(
-            one.unit.file != reader.file for one in self._analysis.propagation.head.state(table).outputs
-        )
+        return bool(self._writers(table) - {reader.file})
 
     def _may_edit(self, reader: Reader) -> bool:
         kind = reader.definition.kind
