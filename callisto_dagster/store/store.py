@@ -42,8 +42,9 @@ _PARQUET = WriterProperties(
     compression="ZSTD",
     compression_level=1,
     max_row_group_size=32_768,
-    # A page of long texts then stays in the processor's cache until it is compressed.
+    # With these two, a page of long texts stays in the processor's cache until it is compressed.
     write_batch_size=128,
+    data_page_size_limit=256_000,
     column_properties={"event_json": _AS_IS, "run_facets_json": _AS_IS},
 )
 # delta-rs would retry an append on top of a racing one, and store the same rows twice.
