@@ -25,6 +25,8 @@ class RepeatFinder:
     def __init__(self, base: StudiedScript, head: StudiedScript) -> None:
         self._base, self._head = base, head
         self._gained, self._lost = only_in(head.steps, base.steps), only_in(base.steps, head.steps)
+        # If not, its rows differ only through its inputs, whose own edits are reported on them.
+        self._has_other_steps = any(step.kind != "branch" for step in (*self._gained, *self._lost))
 
     def first(self) -> Repeat | None:
         return next(self._repeats(), None)
@@ -47,8 +49,7 @@ class RepeatFinder:
         if self._reads_without_key():
             yield Repeat(None)
         # A limit may have cut off some of a row's copies, and other rows now reach it.
-        is_reshaped = any(step.kind != "branch" for step in (*self._gained, *self._lost))
-        if is_reshaped and any(step.kind == "limit" for step in base.steps):
+        if self._has_other_steps and any(step.kind == "limit" for step in base.steps):
             copying = (one for one in head.steps if one.copies_rows or (one.join and one.join.repeats_left))
             yield from (Repeat(head.clause_of(step), inflates=False) for step in copying)
 
@@ -76,7 +77,9 @@ class RepeatFinder:
         rows = {one.right_rows for one in before if one.conditions <= join.conditions}
         if not rows or (len(now) > len(before) and step in self._gained):
             return True
-        return join.right_rows not in rows and self._unfiltered_rows.get(id(step.node)) not in rows
+        if join.right_rows in rows or not self._has_other_steps:
+            return False
+        return self._unfiltered_rows.get(id(step.node)) not in rows
 
     @cached_property
     def _unfiltered_rows(self) -> dict[int, str]:
