@@ -9,7 +9,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 @contextmanager
-def rare_collections() -> Iterator[None]:
+def freezing_survivors() -> Iterator[None]:
     """For a command whose objects either die young or live until it ends. Each is looked at only once."""
 
     def set_survivors_aside(phase: str, _: object) -> None:

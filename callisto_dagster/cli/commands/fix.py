@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from callisto_dagster.cli.common import REVIEW, Format, report_blocks, workspace
-from callisto_dagster.cli.garbage import rare_collections
+from callisto_dagster.cli.garbage import freezing_survivors
 from callisto_dagster.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def command(
     from callisto_dagster.services.review.impact import review_folder
     from callisto_dagster.services.review.pull_requests import review_pull_request
 
-    with rare_collections(), workspace() as opened:
+    with freezing_survivors(), workspace() as opened:
         if pr:
             report = review_pull_request(opened, pr, post=False, dialect=dialect, whole_patch=True).report
         else:

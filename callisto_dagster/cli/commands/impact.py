@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from callisto_dagster.cli.common import REVIEW, report, warn, workspace
-from callisto_dagster.cli.garbage import rare_collections
+from callisto_dagster.cli.garbage import freezing_survivors
 from callisto_dagster.model.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def command(
         raise InputError(problem, next_step="Leave out --repo, --base, --head and --manifest, or else --pr.")
     if post and not pr:
         raise InputError("--post needs a pull request to post on", next_step="Add --pr OWNER/REPO#N.")
-    with rare_collections():
+    with freezing_survivors():
         found = (
             _of_pull_request(pr, post, dialect)
             if pr
