@@ -37,7 +37,7 @@ _CREATED = re.compile(
     rf"(?:create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?|(?:insert|merge|copy)\s++into\s++)"
     rf"({_PART}(?:\.++{_PART})*+)"
 )
-_USED = re.compile(r"""(\w++)["`]?\s*+\(|(?:policy|tag)\s++(?:\{\{[^{}]*+\}\}|[\w."])*?(\w++)(?![\w.])""")
+_USED = re.compile(r"""\b(\w++)["`]?\s*+\(|(?:policy|tag)\s++(?:\{\{[^{}]*+\}\}|[\w."])*?(\w++)(?![\w.])""")
 _WORD_START = re.compile(r"\b")
 _READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)", re.IGNORECASE)
 

@@ -82,6 +82,40 @@ def test_a_source_follows_its_model_under_a_developers_schemas(report_on, name):
     assert "finance/models/ledger.sql" in {one.file for one in report.impacts if one.effect == "fails"}
 
 
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "select amount from dw.us.{{ ref('sales_eu').identifier }}",
+        "{% set sales = ref('sales_eu') %} select amount from {{ sales.replace_path(schema='us') }}",
+        "{{ of_us('sales_eu') }}",
+    ],
+)
+def test_a_reader_that_puts_a_ref_in_another_schema_is_found(report_on, reader):
+    macro = "{% macro of_us(model) %}select amount from dw.us.{{ ref(model).name }}{% endmacro %}"
+    base = FILES | {"shop/models/moved.sql": reader, "shop/macros/us.sql": macro}
+    report = report_on(base, edited(base, "a column goes from a table with a computed alias"))
+    assert "shop/models/moved.sql" in {one.file for one in report.impacts if one.effect == "fails"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "alias", "table"),
+    [
+        ("'staging' if node.name.startswith('stg_') else custom", "custom", "staging.a_b"),
+        ("custom", "'s_' ~ custom if custom and 'stg' in node.name else custom", "own.s_a_b"),
+    ],
+)
+def test_a_naming_macro_may_go_by_the_models_name(report_on, schema, alias, table):
+    macro = "{%% macro generate_%s_name(custom, node) %%}{{ (%s) or %s }}{%% endmacro %%}"
+    macros = macro % ("schema", schema, "target.schema") + macro % ("alias", alias, "node.name")
+    base = FILES | {
+        "macros/names.sql": macros,
+        "shop/models/stg_a.sql": "{{ config(schema='own', alias='a_b') }} select 1 as id",
+        "reports/ids.sql": f"create table dw.reports.ids as select id from dw.{table}",
+    }
+    head = base | {"reports/ids.sql": base["reports/ids.sql"].replace("select id", "select nope")}
+    assert report_on(base, head).verdict == "breaks"
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_so_do_edits_on_top_of_others(report_on, earlier_reviews, seed):
     names = random.Random(seed).sample(sorted(EDITS), 4)

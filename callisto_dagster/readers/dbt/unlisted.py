@@ -135,7 +135,8 @@ class UnlistedNodes(UnlistedItems):
                 found += self._defined((maker, reader) for reader in readers)
                 found += self._kept(self._checks_of(node, owner, maker))
         for maker in self._makers:
-            found += self._defined((maker, node) for node in self._mentioning(maker, table, schema))
+            nodes = (*self._mentioning(maker, table, schema), *maker.selection.graph.renaming_readers(table))
+            found += self._defined((maker, node) for node in nodes)
         return list({definition.id: definition for definition in found}.values())
 
     def _checks_of(self, node: DbtNode, owner: ItemMaker, maker: ItemMaker) -> list[Item]:

@@ -1,5 +1,6 @@
 """The child process: gives up files and sockets, then renders one job after another."""
 
+import gc
 import importlib
 import random
 import resource
@@ -27,6 +28,7 @@ from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions
 
 MEMORY_BYTES = 1 << 30
 _MAX_PASSES = 8
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # Imported on first use by Jinja and `datetime`, by when no file can be opened.
 _LATE_IMPORTS = ("_strptime", "encodings.unicode_escape", "jinja2.debug", "pprint", "textwrap", "unicodedata")
 
@@ -94,6 +96,8 @@ def _encoded(reply: RenderResult) -> bytes:
 
 def main() -> None:
     _confine()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     projects: dict[str, Project] = {}
     while payload := receive(sys.stdin.buffer):
         request = msgspec.msgpack.decode(payload, type=RenderRequest)

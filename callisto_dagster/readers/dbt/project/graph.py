@@ -11,6 +11,7 @@ from callisto_dagster.readers.dbt.resources.links import may_build, production_n
 from callisto_dagster.readers.dbt.resources.naming import last_word
 from callisto_dagster.readers.dbt.resources.resources import Resources
 from callisto_dagster.readers.dbt.search.candidates import NodeSearch
+from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.sandbox.messages import Name, fits, ref_key
 
 
@@ -73,6 +74,16 @@ class RefGraph:
         is_like = partial(self.project.scope.is_like, node.relation) if node.relation else None
         listing = (one for one in self._listing_tables if is_like and any(is_like(*p) for p in one.patterns))
         return self.in_use([*listing, *(one for one in found if any(key in one.keys for key in keys))])
+
+    def renaming_readers(self, table: str) -> list[DbtNode]:
+        """The nodes in use that may read a table of this name in any schema, by taking a relation apart."""
+        return self._renaming.get(table, [])
+
+    @cached_property
+    def _renaming(self) -> dict[str, list[DbtNode]]:
+        nodes = self.in_use(self.search.renaming_inputs())
+        names = ((self.last_relation(key), node) for node in nodes for key in node.keys)
+        return grouped((table_of(name), node) for name, node in names if name)
 
     def _builders(self, identifier: str, schema: str) -> list[DbtNode]:
         """The nodes in use whose own table has this name, in this schema and maybe in others."""

@@ -135,8 +135,11 @@ class Package:
 
     def with_words(self, name: str) -> frozenset[str]:
         """The YAML files that hold every word of the name."""
-        found = [self.yaml_files.holding(word) for word in WORD.findall(name)]
-        return frozenset.intersection(*found) if found else frozenset(self.property_files)
+        first, *others = WORD.findall(name) or [""]
+        found = self.yaml_files.holding(first) if first else frozenset(self.property_files)
+        for word in others:
+            found = found and found & self.yaml_files.holding(word)
+        return found
 
     def properties(self, section: str, key: str = "") -> Iterator[tuple[str, InnerPath, Entry]]:
         """The entries of a section; if a key is given, at least those that have it."""

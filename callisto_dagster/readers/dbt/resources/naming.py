@@ -1,6 +1,7 @@
 """Runs a project's `generate_*_name` macros, and finds out whether they keep the names that they get."""
 
 import re
+from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -22,6 +23,7 @@ _UNPREDICTABLE = re.compile(
     r"""|tags|meta|columns|description)\b|\bmodules\b"""
 )
 _ODD_NAMES = ("Ab__c_1", "a", "a_" * 40)
+_PUNCTUATED = "a-b c.d$e"
 
 
 class Naming:
@@ -79,40 +81,52 @@ class Naming:
     @cached_property
     def keeps_aliases(self) -> bool:
         """Whether a table is called by its model's alias, or by the model's name if it has none."""
-        calls = ("generate_alias_name(name, {'name': 'other'})", "generate_alias_name(none, {'name': name})")
-        results = map(self._tried, calls)
-        return all(found is not None and all(given == name for given, name in found) for found in results)
+        if (names := self._telling_names("generate_alias_name")) is None:
+            return False
+        names.append(_PUNCTUATED)
+        trials = [*_with_settings(names), *((None, name) for name in names)]
+        expected = [(alias or name).lower() for alias, name in trials]
+        return self._tried("generate_alias_name", trials) == expected
 
     @cached_property
     def keeps_schemas(self) -> bool:
         """Whether a model's `schema` setting stands in the name of its schema, between underscores."""
-        found = self._tried("generate_schema_name(name, {'name': 'other'})")
-        return found is not None and all(f"_{given}_" in f"_{last_word(name)}_" for given, name in found)
+        if (names := self._telling_names("generate_schema_name")) is None:
+            return False
+        trials = _with_settings(names)
+        results = self._tried("generate_schema_name", trials)
+        return len(results) == len(trials) and all(
+            f"_{setting.lower()}_" in f"_{last_word(result)}_"
+            for (setting, _), result in zip(trials, results, strict=True)
+        )
 
-    def _tried(self, call: str) -> list[tuple[str, str]] | None:
-        """Each name that the call was tried on, with its result. None if trying would prove too little.
+    def _telling_names(self, macro: str) -> list[str] | None:
+        """The names to try the macro on. None if trying would prove too little.
 
         A macro can treat a name in a special way only by its length, or by a string that the macro or a
-        variable holds. So it is tried on names that are, start with, end with and hold each such string.
+        variable holds. So these names are, start with, end with and hold each such string, and one has all.
         """
-        own = self._own_code(call.partition("(")[0])
+        own = self._own_code(macro)
         if any(_UNPREDICTABLE.search(jinja_of(text)) for text in own):
             return None
         written = (
             " ".join(re.findall(STRING, jinja_of(text))) if "{% macro" in text else text for text in own
         )
         words = sorted({word for text in written for word in WORD.findall(text)})
-        names = [
-            *_ODD_NAMES,
-            *(name for word in words for name in (word, f"{word}_x", f"x_{word}", f"x_{word}_x")),
-        ]
-        template = f"{{% for name in model.names %}}{{{{ {call} }}}}{_SEPARATOR}{{% endfor %}}"
-        results = self._project.parse(template, self._project.name, {"names": names}).text.split(_SEPARATOR)[
-            :-1
-        ]
-        if len(results) != len(names):
-            return None
-        return [(name.lower(), result.strip().lower()) for name, result in zip(names, results, strict=True)]
+        around = (name for word in words for name in (word, f"{word}_x", f"x_{word}", f"x_{word}_x"))
+        return [*_ODD_NAMES, "_".join(["x", *words]), *around]
+
+    def _tried(self, macro: str, trials: Sequence[tuple[str | None, str]]) -> list[str]:
+        """The result in lower case for each setting and model's name. Empty if the macro fails."""
+        call = f"{macro}(setting, {{'name': name}})"
+        template = f"{{% for setting, name in model.trials %}}{{{{ {call} }}}}{_SEPARATOR}{{% endfor %}}"
+        text = self._project.parse(template, self._project.name, {"trials": trials}).text
+        return [result.strip().lower() for result in text.split(_SEPARATOR)[:-1]]
+
+
+def _with_settings(names: list[str]) -> list[tuple[str, str]]:
+    """Each name as a setting, and as the name of a model that has a setting."""
+    return [pair for name in names for pair in ((name, "other"), ("other", name))]
 
 
 def last_word(name: str | None) -> str:

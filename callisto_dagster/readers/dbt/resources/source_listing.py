@@ -1,7 +1,7 @@
 """The sources of one package. Only the YAML files that may declare the one in question are parsed."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from callisto_dagster.readers.dbt.project.node import DbtNode
@@ -55,8 +55,14 @@ class SourceListing:
 
     def _source_files(self, names: str) -> list[str]:
         index = self._package.yaml_files
-        likely = self._package.with_words(names) | index.holding(IS_TEMPLATED)
-        return self._package.to_search(likely & index.holding("sources:"))
+        likely = self._package.with_words(names) & index.holding("sources:")
+        return self._package.to_search(likely | self._templated)
+
+    @cached_property
+    def _templated(self) -> frozenset[str]:
+        """The files whose Jinja may give a source any name."""
+        index = self._package.yaml_files
+        return index.holding(IS_TEMPLATED) & index.holding("sources:")
 
     def _places_in(self, path: str) -> dict[str, list[int]]:
         """Where each of a file's tables is, by its handle and by its identifier."""

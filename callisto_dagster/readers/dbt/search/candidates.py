@@ -14,8 +14,13 @@ from callisto_dagster.readers.dbt.resources.listing import Described, Listing
 from callisto_dagster.readers.dbt.resources.naming import last_word
 from callisto_dagster.readers.dbt.resources.resources import Resources
 from callisto_dagster.readers.dbt.search.file_index import TermPatterns
-from callisto_dagster.readers.dbt.search.outline import CALLS_ANYTHING, references_in
-from callisto_dagster.readers.dbt.templates.symbols import HANDED_ON
+from callisto_dagster.readers.dbt.search.outline import (
+    CALLS_ANYTHING,
+    RENAMES_INPUT,
+    references_in,
+    renames_input,
+)
+from callisto_dagster.readers.dbt.templates.symbols import HANDED_ON, is_builtin
 from callisto_dagster.readers.dbt.templates.usage import COMPUTED_MACRO, COMPUTED_VARIABLE
 from callisto_dagster.readers.part import grouped
 
@@ -28,7 +33,6 @@ class NodeSearch:
         self._resources, self._project = resources, resources.project
         self._listings = list(resources.listings.values())
         self.callers = cache(self._find_callers)
-        self._in_schema = cache(self._find_in_schema)
         self.sources = cache(self._sources)
         self.using = cache(self._using)
 
@@ -65,7 +69,9 @@ class NodeSearch:
             paths, named = one.package.templates.matching("alias", identifier), one.called(identifier)
             # The root project may override the schema that a package's model sets.
             is_decided_inline = (paths or named) and one.package is self._project.root
-            if is_decided_inline and (fitting := self._in_schema(schema)) is not None:
+            if is_decided_inline and (settings := self._settings_for(schema)):
+                files = paths | {node.path for node in named}
+                fitting = one.package.templates.matching_among(files, "schema", settings)
                 paths &= fitting
                 named = [node for node in named if node.kind != "model" or node.path in fitting]
             found += (*named, *one.in_files(paths), *one.aliased_in_yaml(identifier))
@@ -103,6 +109,12 @@ class NodeSearch:
         if macros := self._project.symbols.naming(word, schema):
             found += self.using(frozenset(macros))
         return found
+
+    def renaming_inputs(self) -> list[DbtNode]:
+        """The nodes that may read a table in another schema by the name of one of their refs or sources."""
+        texts = self._project.symbols.texts.items()
+        macros = (word for word, found in texts if any(map(_renames_input, found)))
+        return [*self.holding([RENAMES_INPUT]), *(node for word in macros for node in self.callers(word))]
 
     def holding(self, terms: Collection[str]) -> list[DbtNode]:
         """The nodes whose own file has any of these terms."""
@@ -157,13 +169,12 @@ class NodeSearch:
         """The nodes whose own template may reach the macro."""
         return self.holding([*self._project.symbols.leading_to([macro]), CALLS_ANYTHING])
 
-    def _find_in_schema(self, schema: str) -> set[str] | None:
-        """The root's files whose `schema` setting may give this schema. None if any may."""
+    def _settings_for(self, schema: str) -> set[str] | None:
+        """The `schema` settings that may give this schema. None if any may."""
         parts = schema.split("_")
         if not schema or len(parts) > _MOST_SCHEMA_PARTS or not self._resources.naming.keeps_schemas:
             return None
-        pieces = {"_".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end)}
-        return {path for piece in pieces for path in self._project.root.templates.matching("schema", piece)}
+        return {"_".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end)}
 
     @cached_property
     def _macro_references(self) -> TermPatterns:
@@ -206,6 +217,12 @@ def _settings_in(level: object) -> Iterator[tuple[str, object]]:
             yield from _settings_in(value)
         else:
             yield key, value
+
+
+@lru_cache(maxsize=1 << 13)
+def _renames_input(macro: str) -> bool:
+    """An override of `ref` or `source` does not count: what it writes is taken as the declared table."""
+    return renames_input(macro) and not (is_builtin(macro) or HANDED_ON.search(macro))
 
 
 @lru_cache(maxsize=1 << 13)

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cache, cached_property, partial
 from zlib import crc32
 
@@ -36,11 +36,15 @@ class TermPatterns:
             self._by_kind[kind][pattern.partition("*")].add(holder)
 
     def matching(self, kind: str, name: str) -> set[str]:
-        found: set[str] = set()
-        for (start, star, end), holders in self._by_kind[kind].items():
-            if (name.startswith(start) and name.endswith(end)) if star else name == start:
-                found |= holders
-        return found
+        return set().union(*self.holders(kind, name))
+
+    def holders(self, kind: str, name: str) -> list[set[str]]:
+        """Those of each term that fits. Do not edit them."""
+        return [
+            holders
+            for (start, star, end), holders in self._by_kind[kind].items()
+            if ((name.startswith(start) and name.endswith(end)) if star else name == start)
+        ]
 
 
 class FileIndex:
@@ -48,13 +52,21 @@ class FileIndex:
         """`folders` has the paths of each folder. Projects that share a folder share its shards."""
         self._tree, self._folders, self._cache, self._is_yaml = tree, folders, kept, is_yaml
         self.holding = cache(self._holding)
+        self._holders = cache(self._find_holders)
 
     def holding_any(self, terms: Iterable[str]) -> set[str]:
         return {path for term in terms for path in self.holding(term)}
 
     def matching(self, kind: str, name: str) -> set[str]:
         """The files with the term `kind=name`, written out or as a pattern."""
-        return self._patterns.matching(kind, name.lower()) | self.holding(f"{kind}={name}")
+        return set().union(*self._holders(kind, name))
+
+    def matching_among(self, paths: set[str], kind: str, names: Iterable[str]) -> set[str]:
+        """Those of a few files that match any of the names. Thousands of others may match too."""
+        return {path for name in names for holders in self._holders(kind, name) for path in paths & holders}
+
+    def _find_holders(self, kind: str, name: str) -> list[Set[str]]:
+        return [*self._patterns.holders(kind, name.lower()), self.holding(f"{kind}={name}")]
 
     def _holding(self, term: str) -> frozenset[str]:
         first = crc32(term.lower().encode(errors="replace")) & _HASH
@@ -84,7 +96,7 @@ class FileIndex:
                 # If a file turns out to be missing, the cache may have the shard without it.
                 texts = [skim(self._tree, path) for path in paths]
                 shard = self._cache.remember(key, _Shard, partial(self._index, texts))
-            found.append((paths, memoryview(shard.postings).cast("I"), shard.patterns))
+            found.append((paths, array("I", shard.postings), shard.patterns))
         return found
 
     def _index(self, texts: list[str]) -> _Shard:

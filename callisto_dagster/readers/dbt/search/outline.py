@@ -19,6 +19,8 @@ from callisto_dagster.readers.dbt.templates.usage import (
 # The file may call any macro, or read any variable.
 CALLS_ANYTHING = "calls anything"
 READS_WILDCARD = "reads a wildcard table"
+# The template takes the relation of a `ref` or `source` apart, as in `other.{{ ref('orders').identifier }}`.
+RENAMES_INPUT = "renames an input"
 # A YAML file has Jinja other than calls of `doc`.
 IS_TEMPLATED = "is templated"
 # A YAML file has the term `exposures:` if that may be one of its keys, and likewise for the others.
@@ -55,6 +57,12 @@ _JOINED = re.compile(rf"(?:({_TEXT})|{_VALUE})(?:\s*+[~+]\s*+(?:{_TEXT}|{_VALUE}
 _LAST_TEXT = re.compile(rf"[~+]\s*+({_TEXT})\s*+\Z")
 # What may stand before a call of `config` that is sure to run.
 _BEFORE_CONFIG = re.compile(r"(?s)(?:[^{]++|\{#.*?#\}|\{%[-+]?\s*+set\s++\w++\s*+=[^%]*+%\})*+\{\{[-+]?\s*+")
+_SET = re.compile(rf"(?s)\{{#.*?#\}}|\{{%[-+]?\s*+set\s++(\w++)\s*+=\s*+(?:({_TEXT})\s*+[-+]?|[^%]*+)%\}}")
+_STRING_OR_WORD = re.compile(rf"{_TEXT}|\w++")
+_JOINED_WORDS = re.compile(rf"(?:{_TEXT}|\w++)(?:\s*+[~+]\s*+(?:{_TEXT}|\w++))*+\s*+")
+_PART_OF_RELATION = re.compile(
+    r"\.(?<!this\.)(?:identifier|replace_path|incorporate|include)\b|\.(?<=\)\.)(?:name|table)\b"
+)
 _SIMPLE = re.compile(r"[\w*]+")
 _YAML_ALIAS = re.compile(r"""(?m)alias['"]?\s*+:\s*+(?:['"]?(\w++)['"]?[ \t\r]*+(?:[,}#]|$))?""")
 _YAML_TEMPLATE = re.compile(r"\{(?:%|\{(?!-?\s*+doc\())")
@@ -112,6 +120,19 @@ def _of_template(text: str, words: set[bytes]) -> Iterator[str]:
     yield from _unwritten_calls(text, words)
     if "*`" in text:
         yield READS_WILDCARD
+    if renames_input(text):
+        yield RENAMES_INPUT
+
+
+def renames_input(text: str) -> bool:
+    """Whether a template has a `ref` or `source`, and may use only a part of its name.
+
+    >>> renames_input("other.{{ ref('a').name }}"), renames_input("{{ ref('a') }} {{ this.identifier }}")
+    (True, False)
+    """
+    if not (_PART_OF_RELATION.search(text) and _PART_OF_RELATION.search(jinja_of(text))):
+        return False
+    return any(_CALLS[name].search(text) for name in ("ref", "source"))
 
 
 def _unwritten_calls(text: str, words: set[bytes]) -> Iterator[str]:
@@ -143,24 +164,45 @@ def references_in(text: str) -> Iterator[str]:
 
 
 def _placement(text: str) -> Iterator[str]:
-    """Each alias that `config` may give, and the schema if it surely gives one."""
+    """Each alias that `config` may give, and the schema if it surely gives one.
+
+    >>> list(_placement("{% set a = 'eu' %}{% set b = f() %}{{ config(schema='x_' ~ a, alias='y_' ~ b) }}"))
+    ['alias=y_*', 'schema=x_eu']
+    >>> list(_placement("{% set a = 'eu' %}{% set a = a ~ 'r' %}{{ config(schema='x_' ~ a) }}"))
+    ['schema=x_*']
+    """
     calls, schema = list(_calls("config", text)), "*"
+    before = _BEFORE_CONFIG.match(text) if len(calls) == 1 else None
+    opening = before[0] if before and text.startswith("config", before.end()) else ""
+    constants = _constants(opening)
     for arguments in calls:
         if arguments and arguments[0][1].startswith("{") and not (arguments[0][0] or arguments[1:]):
             arguments = _arguments(arguments[0][1], 1)
         settings = dict(arguments or ())
         if arguments is None or "" in settings:
             yield "alias=*"
-        elif (
-            len(calls) == 1
-            and "schema" in settings
-            and settings.keys().isdisjoint(("dataset", "target_schema"))
-        ):
-            before = _BEFORE_CONFIG.match(text)
-            schema = _name(settings["schema"]) if before and text.startswith("config", before.end()) else "*"
+        elif opening and "schema" in settings and settings.keys().isdisjoint(("dataset", "target_schema")):
+            schema = _filled_in(settings["schema"], constants)
         if "alias" in settings:
-            yield f"alias={_name(settings['alias'])}"
+            yield f"alias={_filled_in(settings['alias'], constants)}"
     yield f"schema={schema if _SIMPLE.fullmatch(schema) else '*'}"
+
+
+def _constants(opening: str) -> dict[str, str]:
+    """The variables that the start of a template sets just once, each to a string in its quotes."""
+    found: dict[str, str] = {}
+    for name, value in _SET.findall(opening):
+        found[name] = "" if name in found else value
+    return {name: value for name, value in found.items() if value}
+
+
+def _filled_in(expression: str, constants: dict[str, str]) -> str:
+    """Like `_name`, but exact if the expression only joins strings and these variables."""
+    if constants and _JOINED_WORDS.fullmatch(expression):
+        pieces = [constants.get(piece, piece) for piece in _STRING_OR_WORD.findall(expression)]
+        if all(piece[0] in "'\"" for piece in pieces):
+            return "".join(piece[1:-1] for piece in pieces).strip(' \n"`')
+    return _name(expression)
 
 
 def _calls(function: str, text: str) -> Iterator[list[tuple[str, str]] | None]:

@@ -51,6 +51,7 @@ def jinja_of(text: str) -> str:
     return "\n".join(filter(None, _TAG.findall(text)))
 
 
+@lru_cache(maxsize=1 << 12)
 def template_logic(text: str) -> str:
     """The same for two templates that differ only in comments and white space."""
     text = COMMENT.sub(" ", text)
