@@ -82,7 +82,7 @@ def test_the_child_opens_no_file_even_past_the_guard(sample, tmp_path):
     (tmp_path / "secret.csv").write_text("hunter2\n")
     for query in (f"LOAD FROM '{tmp_path}/secret.csv' RETURN *", f"COPY (RETURN 1) TO '{tmp_path}/out.csv'"):
         with pytest.raises(InputError, match="failed"):
-            run.run_query(_graph_file(sample), query)
+            run.run_query(_graph_file(sample, sample.store.snapshot()), query)
     assert not (tmp_path / "out.csv").exists()
 
 

@@ -240,5 +240,5 @@ def test_the_explorer_links_a_file_of_the_target_there_too(github):
     target = github.git.commit("main", ID_READER)
     post(workspace)
     with serving() as url:
-        page = requests.get(f"{url}/views/report", {"repository": github.repository, "number": 1}, timeout=30)
+        page = requests.get(f"{url}/views/pull_request", {"number": 1}, timeout=30)
     assert f"/blob/{target}/models/ids.sql#L2" in page.text
