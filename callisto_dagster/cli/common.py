@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
@@ -30,6 +31,14 @@ class Format(StrEnum):
     json = "json"
 
 
+RepoOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The git repository; by default the one that you are in."),
+]
+HeadOption = Annotated[
+    str | None,
+    typer.Option(metavar="REF", help="The change; by default the files as they are now, committed or not."),
+]
 FormatOption = Annotated[
     Format, typer.Option("--format", case_sensitive=False, help="Text for people, or JSON for scripts.")
 ]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from callisto_dagster.fix.columns.plan import Attempt, ColumnPlan
+from callisto_dagster.fix.columns.plan import ColumnPlan, EditAttempt
 from callisto_dagster.fix.columns.sites import sql_sites
 from callisto_dagster.fix.patch import exact_text
 from callisto_dagster.fix.text import bare, line_at, word_pattern
@@ -111,7 +111,7 @@ def in_macros(plan: ColumnPlan, head: Codebase) -> Iterator[LeftReader]:
                 yield LeftReader(file=file, reason=reason, line=line, owners=head.code_owners.of(file))
 
 
-def _missing_names(attempt: Attempt) -> list[str]:
+def _missing_names(attempt: EditAttempt) -> list[str]:
     goal = attempt.mending.goal
     return [bare(name.old) for name in goal.names if ("unknown_column", name.old) in goal.unmended.errors]
 

@@ -8,7 +8,7 @@ from callisto_dagster.fix.formats import tableau
 from callisto_dagster.fix.formats.notebooks import only_code
 from callisto_dagster.fix.formats.python import only_strings, string_spans
 from callisto_dagster.fix.patch import TextEdit
-from callisto_dagster.fix.readers import Reader
+from callisto_dagster.fix.readers import AffectedReader
 from callisto_dagster.fix.text import CLAUSE_WORDS, blank_comments, keyword, word_pattern
 from callisto_dagster.model.spelling import respell, split_name
 
@@ -79,7 +79,7 @@ class Mention:
     def takes_alias(self) -> bool:
         return (self.is_read or self.follows(_BEFORE_TARGET)) and not self.has_alias
 
-    def may_mean(self, key: str, reader: Reader) -> bool:
+    def may_mean(self, key: str, reader: AffectedReader) -> bool:
         """False if the name is that of another table, as one in another schema is."""
         written, definition = re.sub(r"[\\`]", "", self.text), reader.definition
         if re.search(r"[{<&@]", written):  # a parameter, which the proof has to settle
@@ -133,7 +133,7 @@ def variable_mentions(code: str, text: str, word: str) -> Iterator[Mention]:
     for assigned in re.finditer(rf"(\w+)\s*=\s*f?['\"](?:[\w{{}}.-]*\.)?({word_pattern(word)})['\"]", text):
         name = assigned[1]
         for found in re.finditer(rf"(?:{_QUALIFIER})*(?:\{{\{{\s*{name}\s*\}}\}}|\{{{name}\}})", code):
-            yield Mention(code, *found.span(), assigned.span(2))
+            yield Mention(code, found.start(), found.end(), assigned.span(2))
 
 
 def written_mentions(code: str, word: str) -> Iterator[Mention]:

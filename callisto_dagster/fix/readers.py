@@ -39,7 +39,7 @@ class Result:
 
 
 @dataclass
-class Outcome:
+class ReaderOutcome:
     results: list[Result] = field(default_factory=list)
     # The kind and the name of each error, and of each piece that could not be bound.
     errors: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -56,7 +56,7 @@ class Outcome:
         self.results += [Result(one.relation) for one in bound.unread_temporaries]
 
 
-class Reader:
+class AffectedReader:
     """A definition at the head that the change reaches."""
 
     def __init__(self, units: list[DefinedUnit], analysis: Analysis) -> None:
@@ -90,9 +90,9 @@ class Reader:
 
     def bind(
         self, rendering: Rendering, tables: Tables, undone: ColumnRenames | None = None, explain: bool = False
-    ) -> Outcome:
+    ) -> ReaderOutcome:
         """`undone` has the model's own renames, if its settings and hooks are to see the old names."""
-        definition, outcome = self.definition, Outcome()
+        definition, outcome = self.definition, ReaderOutcome()
         own: dict[str, Relation] = {}
 
         def lookup(name: str) -> Relation | None:
@@ -113,7 +113,7 @@ class Reader:
         return outcome
 
 
-def reached_readers(analysis: Analysis) -> list[Reader]:
+def reached_readers(analysis: Analysis) -> list[AffectedReader]:
     """Each after those that it reads, as far as there is such an order."""
     order = analysis.propagation.head.order
     outputs = (output for pair in analysis.propagation.pairs.values() for output in pair.head.outputs)
@@ -121,7 +121,7 @@ def reached_readers(analysis: Analysis) -> list[Reader]:
     for output in sorted(outputs, key=lambda output: order.get(output, 0)):
         if isinstance(output.unit, DefinedUnit) and output.unit.file:
             units.setdefault(output.unit.definition.id, {})[output.unit] = None
-    return [Reader(list(found), analysis) for found in units.values()]
+    return [AffectedReader(list(found), analysis) for found in units.values()]
 
 
 def head_table(analysis: Analysis, key: str) -> Relation | None:
@@ -133,16 +133,16 @@ def head_table(analysis: Analysis, key: str) -> Relation | None:
 class Goal:
     """What a reader must give: its outcome on the head's tables with the renames undone."""
 
-    wanted: Outcome
+    wanted: ReaderOutcome
     # Its outcome on the head's tables as they are.
-    unmended: Outcome
+    unmended: ReaderOutcome
     names: tuple[NewName, ...] = ()
     # A `*` may not pass a new name on.
     keeps_names: bool = False
     # False where it binds on neither version of its tables, as when its author has mended half of it.
     has_values: bool = True
 
-    def distance(self, outcome: Outcome) -> tuple[int, int]:
+    def distance(self, outcome: ReaderOutcome) -> tuple[int, int]:
         """The number of errors too many, then that of other differences. (0, 0) is the proof."""
         errors = (self._by_old_name(outcome.errors) - self._by_old_name(self.wanted.errors)).total()
         differences = abs(len(outcome.results) - len(self.wanted.results))
@@ -151,10 +151,10 @@ class Goal:
             differences += self._differing_names(at, wanted, found) if wanted.has_names else 0
         return errors, differences
 
-    def is_met(self, outcome: Outcome) -> bool:
+    def is_met(self, outcome: ReaderOutcome) -> bool:
         return self.distance(outcome) == (0, 0)
 
-    def passed_on(self, outcome: Outcome) -> dict[str, ColumnRenames]:
+    def passed_on(self, outcome: ReaderOutcome) -> dict[str, ColumnRenames]:
         """The renames in the tables that the reader defines."""
         found: dict[str, ColumnRenames] = {}
         for wanted, result in zip(self.wanted.results, outcome.results, strict=False):

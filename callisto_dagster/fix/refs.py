@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from callisto_dagster.fix.formats.dbt_projects import Projects
+from callisto_dagster.fix.formats.dbt_projects import DbtProjects
 from callisto_dagster.fix.mentions import kept_qualifier, ref_mentions
 from callisto_dagster.fix.patch import TextEdit, exact_text
 from callisto_dagster.fix.text import blank, blank_comments
@@ -19,7 +19,7 @@ _MAY_CALL = (".sql", ".sqlx", ".py", ".yml", ".yaml", ".js")
 
 
 def renamed_calls(tree: Tree, old: Definition, new: Definition) -> Iterator[TextEdit]:
-    projects = Projects(tree)
+    projects = DbtProjects(tree)
     package, *before = old.unique_id.split(".")[1:] if old.unique_id else ("", old.name)
     after = new.unique_id.split(".")[2:] if new.unique_id else [new.name]
     renamed = dict(zip(before, after, strict=False)) if old.kind == "source" else {old.name: new.name}

@@ -16,7 +16,7 @@ from callisto_dagster.fix.mentions import (
     written_mentions,
 )
 from callisto_dagster.fix.patch import TextEdit, exact_text
-from callisto_dagster.fix.readers import Goal, Reader, head_table, reached_readers
+from callisto_dagster.fix.readers import AffectedReader, Goal, head_table, reached_readers
 from callisto_dagster.fix.refs import model_arguments, renamed_calls
 from callisto_dagster.fix.renames import Renames, as_written, edited_text
 from callisto_dagster.fix.text import word_pattern
@@ -68,7 +68,7 @@ class TableMending:
             del self._options[reader][0]
         return not refused
 
-    def _is_proved(self, reader: Reader, patched: Codebase) -> bool:
+    def _is_proved(self, reader: AffectedReader, patched: Codebase) -> bool:
         def tables(key: str) -> Relation | None:
             return head_table(self._analysis, key)
 
@@ -92,7 +92,7 @@ class TableMending:
         wanted = reader.bind(before, as_if_kept)
         return Goal(wanted, wanted).is_met(reader.bind(after, with_new_names))
 
-    def _may_edit(self, reader: Reader) -> bool:
+    def _may_edit(self, reader: AffectedReader) -> bool:
         return not reader.is_applied and (reader.fails or reader.file not in self._authored)
 
     def _new_name(self, old: str) -> str:
@@ -102,7 +102,7 @@ class TableMending:
         qualifiers, dot, own = self._names.name(new).rpartition(".")
         return qualifiers + dot + (own if '"' in own or own != own.lower() else as_written(own, text))
 
-    def _options_for(self, reader: Reader) -> list[frozenset[TextEdit]]:
+    def _options_for(self, reader: AffectedReader) -> list[frozenset[TextEdit]]:
         """A string that holds no SQL may be a message or a value, so it is edited only if need be."""
         found = list(self._in_reader(reader))
         options = (frozenset(edit for doubt, edit in found if doubt <= most) for most in _Doubt)
@@ -112,11 +112,11 @@ class TableMending:
             return [first, first | arguments]
         return written
 
-    def _model_arguments(self, reader: Reader) -> Iterator[TextEdit]:
+    def _model_arguments(self, reader: AffectedReader) -> Iterator[TextEdit]:
         text = exact_text(self._change.head.tree, reader.file) if reader.definition.unique_id else ""
         return model_arguments(reader.file, text, self._renames.definitions)
 
-    def _in_reader(self, reader: Reader) -> Iterator[tuple[_Doubt, TextEdit]]:
+    def _in_reader(self, reader: AffectedReader) -> Iterator[tuple[_Doubt, TextEdit]]:
         for old in reader.tables & self._renames.tables.keys():
             names = self._names.name(old), self._new_name(old)
             for file in reader.files:

@@ -26,7 +26,7 @@ from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.held import Held
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
-from callisto_dagster.store.writes import Write, adding, replacing, upserting
+from callisto_dagster.store.writes import TableWrite, adding, replacing, upserting
 
 FORMAT_VERSION = 2
 DEFAULT_HOME = ".callisto"
@@ -190,7 +190,7 @@ class Store(StoreReader):
     def append(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
         """Appends rows without reading the table. The caller holds the lock and knows the keys to be new."""
         offered = to_frame(table, rows)
-        return self._commit(table, lambda _: Write(offered, "append", offered.height))
+        return self._commit(table, lambda _: TableWrite(offered, "append", offered.height))
 
     def upsert(
         self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, deleted: pl.DataFrame | None = None
@@ -215,9 +215,9 @@ class Store(StoreReader):
     ) -> None:
         """Replaces the rows that match a SQL condition by what `change` makes of them, if anything."""
 
-        def prepare(stored: pl.LazyFrame) -> Write:
+        def prepare(stored: pl.LazyFrame) -> TableWrite:
             rows = change(stored.filter(pl.sql_expr(predicate or "true")).collect())
-            return Write(
+            return TableWrite(
                 to_frame(table, [] if rows is None else rows), "overwrite", rows is not None, predicate
             )
 
@@ -236,7 +236,7 @@ class Store(StoreReader):
                 self._held = Held()
                 return
             if delta:
-                self._write(url, delta, Write(to_frame(table, []), "overwrite", 0))
+                self._write(url, delta, TableWrite(to_frame(table, []), "overwrite", 0))
 
     def delete(self, table: Table[Any], predicate: str) -> int:
         """Deletes the rows that match a SQL condition, reading only the files that may hold them."""
@@ -293,7 +293,7 @@ class Store(StoreReader):
         # The handle would go on to read the log entries that are gone.
         self._opened.pop(table.name, None)
 
-    def _commit(self, table: Table[Any], prepare: Callable[[pl.LazyFrame], Write]) -> int:
+    def _commit(self, table: Table[Any], prepare: Callable[[pl.LazyFrame], TableWrite]) -> int:
         """Reads and commits through one handle, so that losing a race prepares the write again."""
         url = self._url_of(table)
         if not self._lock.is_locked:
@@ -314,7 +314,7 @@ class Store(StoreReader):
             "other writers keep changing this table", place=url, next_step="Run the command again."
         )
 
-    def _write_and_remember(self, table: Table[Any], delta: DeltaTable | None, write: Write) -> None:
+    def _write_and_remember(self, table: Table[Any], delta: DeltaTable | None, write: TableWrite) -> None:
         version, files = (delta.version(), delta.file_uris()) if delta else (-1, [])
         self._write(self._url_of(table), delta, write)
         if not self._lock.is_locked:
@@ -325,7 +325,7 @@ class Store(StoreReader):
         elif delta and len(files) >= _MOST_TINY_FILES:
             _join_tiny_files(delta)
 
-    def _write(self, url: str, delta: DeltaTable | None, write: Write) -> None:
+    def _write(self, url: str, delta: DeltaTable | None, write: TableWrite) -> None:
         self._confirm_lock()
         mode: Any = write.mode if delta else "error"
         write_deltalake(

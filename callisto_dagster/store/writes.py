@@ -14,7 +14,7 @@ _MAX_RANGES = 32
 
 
 @dataclass(frozen=True)
-class Write:
+class TableWrite:
     rows: pl.DataFrame
     mode: Literal["append", "overwrite"]
     changed: int
@@ -26,18 +26,18 @@ class Write:
         return self.mode == "overwrite" and not self.predicate
 
 
-def adding(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> Write:
+def adding(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> TableWrite:
     met = with_keys(stored.select(table.key), offered, table).collect(engine="streaming")
     new = without_keys(offered, met, table)
-    return Write(new, "append", new.height)
+    return TableWrite(new, "append", new.height)
 
 
-def replacing(stored: pl.LazyFrame, offered: pl.DataFrame, matches: pl.Expr | None) -> Write:
+def replacing(stored: pl.LazyFrame, offered: pl.DataFrame, matches: pl.Expr | None) -> TableWrite:
     replaced = (stored if matches is None else stored.filter(matches)).collect()
     if _same_rows(replaced, offered):
-        return Write(offered, "overwrite", 0)
+        return TableWrite(offered, "overwrite", 0)
     rows = offered if matches is None else pl.concat([stored.filter(~matches).collect(), offered])
-    return Write(rows, "overwrite", 1)
+    return TableWrite(rows, "overwrite", 1)
 
 
 def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
@@ -52,7 +52,9 @@ def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
     )
 
 
-def upserting(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, deleted: pl.DataFrame) -> Write:
+def upserting(
+    table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, deleted: pl.DataFrame
+) -> TableWrite:
     """A table with a `recency` column is rewritten only on the days, or in the batches, that change."""
     narrow = stored.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
     deleted = without_keys(deleted, offered, table)
@@ -60,17 +62,17 @@ def upserting(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, de
         engine="streaming"
     )
     if met.is_empty():
-        return Write(offered, "append", offered.height)
+        return TableWrite(offered, "append", offered.height)
     near = stored.filter(around(table, met)).collect()
     hashes, offered_hashes = near.hash_rows(), offered.hash_rows()
     changed = offered.filter(~offered_hashes.is_in(hashes.implode()))
     outdated = with_keys(near.filter(~hashes.is_in(offered_hashes.implode())).lazy(), met, table).collect()
     if outdated.is_empty():
-        return Write(changed, "append", changed.height)
+        return TableWrite(changed, "append", changed.height)
     matches, predicate = _within(table, pl.concat([outdated, changed]))
     kept = without_keys(stored.filter(matches).collect() if predicate else near, outdated, table)
     count = changed.height + without_keys(outdated, changed, table).height
-    return Write(pl.concat([kept, changed]), "overwrite", count, predicate)
+    return TableWrite(pl.concat([kept, changed]), "overwrite", count, predicate)
 
 
 def around(table: Table[Any], rows: pl.DataFrame) -> pl.Expr:

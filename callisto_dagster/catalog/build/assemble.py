@@ -19,7 +19,7 @@ from callisto_dagster.catalog.build.from_events import add_uses
 from callisto_dagster.catalog.build.from_jobs import add_jobs
 from callisto_dagster.catalog.build.registry import Registry
 from callisto_dagster.catalog.build.wildcards import wildcard_specs
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.job_lineage import is_inlined
 from callisto_dagster.catalog.lineage.lineage_order import LineageBuilder
 from callisto_dagster.catalog.lineage.resolver import Resolver
@@ -62,7 +62,11 @@ class Sources:
 
 
 def build(
-    draft: CatalogDraft, sources: Sources, index: Cache, contents: Cache, progress: Callable[[str], None]
+    draft: CatalogDraft,
+    sources: Sources,
+    index: LineageCache,
+    contents: LineageCache,
+    progress: Callable[[str], None],
 ) -> int:
     """Fills the draft, and returns how many scripts had to be bound."""
     resolver, builder, consumers = _gather(draft, sources, index, contents)
@@ -90,8 +94,8 @@ def build_part(
     uses: Sequence[FacetUse],
     known: Iterable[Dataset],
     trusted: Container[Job],
-    index: Cache,
-    contents: Cache,
+    index: LineageCache,
+    contents: LineageCache,
 ) -> int:
     """As `build` does for some jobs of a graph that events alone make. `known` are all of its datasets."""
     facets = add_uses(draft, uses, variants)
@@ -130,8 +134,8 @@ def _finish(draft: CatalogDraft, tables: Iterable[TableRow]) -> None:
 def bind_shard(
     draft: CatalogDraft,
     sources: Sources,
-    index: Cache,
-    contents: Cache,
+    index: LineageCache,
+    contents: LineageCache,
     shard: Shard,
     progress: Callable[[str], None],
 ) -> int:
@@ -144,7 +148,7 @@ def bind_shard(
 
 
 def _gather(
-    draft: CatalogDraft, sources: Sources, index: Cache, contents: Cache
+    draft: CatalogDraft, sources: Sources, index: LineageCache, contents: LineageCache
 ) -> tuple[Resolver, LineageBuilder, Consumers]:
     """Adds the datasets and the job specs that the sources name."""
     warehouse = sources.warehouse

@@ -9,7 +9,7 @@ from callisto_dagster.catalog.build.consumers import REGISTRY, find_node
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.job_spec import ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.build.registry import Correction, Registry, listed
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.names import Dataset, Job, Node
@@ -19,7 +19,7 @@ _CONFIRMED = "confirmed in the registry"
 
 
 def apply_registry(
-    draft: CatalogDraft, registry: Registry, names: NameIndex[Dataset], contents: Cache
+    draft: CatalogDraft, registry: Registry, names: NameIndex[Dataset], contents: LineageCache
 ) -> None:
     for tag, texts in registry.tags.items():
         for node in filter(None, (find_node(draft, names, text) for text in listed(texts))):
@@ -53,7 +53,7 @@ def _resolved(
     return [(source, target) for source, target in ends if source and target]
 
 
-def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[JobSpec, JobLineage]:
+def _new_edge(source: Dataset, target: Dataset, contents: LineageCache) -> tuple[JobSpec, JobLineage]:
     spec = JobSpec(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
     pair = TableLink(source, target, "DIRECT", "declared", None, False, _CONFIRMED)
     return spec, JobLineage((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
@@ -65,7 +65,7 @@ def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
     return same_datasets and source.column in (None, link.column) and target.column in (None, link.to_column)
 
 
-def _confirmed(lineage: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+def _confirmed(lineage: JobLineage, source: Node, target: Node, contents: LineageCache) -> JobLineage:
     links = contents.load(lineage.links_id, list[ColumnLink])
     if source.column and not any(_covers(source, target, link) for link in links):
         links.append(
@@ -80,7 +80,7 @@ def _confirmed(lineage: JobLineage, source: Node, target: Node, contents: Cache)
     return _with_links(lineage, links, (source.dataset, target.dataset), contents)
 
 
-def _silenced(lineage: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+def _silenced(lineage: JobLineage, source: Node, target: Node, contents: LineageCache) -> JobLineage:
     ends = (source.dataset, target.dataset)
     links = contents.load(lineage.links_id, list[ColumnLink])
     kept = [link for link in links if link.evidence == "parsed" or not _covers(source, target, link)]
@@ -93,7 +93,7 @@ def _silenced(lineage: JobLineage, source: Node, target: Node, contents: Cache) 
 
 
 def _with_links(
-    lineage: JobLineage, links: list[ColumnLink], ends: tuple[Dataset, Dataset], contents: Cache
+    lineage: JobLineage, links: list[ColumnLink], ends: tuple[Dataset, Dataset], contents: LineageCache
 ) -> JobLineage:
     best = best_evidence(link.evidence for link in links if (link.source, link.target) == ends)
     pairs = tuple(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.catalog.build.draft import earliest, latest
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import SeenIn
@@ -126,7 +126,7 @@ def lineage_id(job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime
 
 
 def column_edges(
-    job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime], contents: Cache, rows_id: str
+    job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime], contents: LineageCache, rows_id: str
 ) -> Iterator[tuple[object, ...]]:
     """Plain tuples in the order of the table's columns, since there may be millions."""
     uses: dict[object, list[tuple[Span, ColumnLink]]] = defaultdict(list)

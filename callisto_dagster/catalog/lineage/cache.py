@@ -11,7 +11,7 @@ from callisto_dagster.model.fingerprint import packed_digest
 Value = TypeVar("Value")
 
 
-class Cache:
+class LineageCache:
     """`used` holds what this refresh asked for or added, which is all that the next one needs."""
 
     def __init__(self, stored: Callable[[], Mapping[str, bytes]]) -> None:

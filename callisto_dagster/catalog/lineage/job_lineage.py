@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from callisto_dagster.catalog.build.job_spec import BuiltSchema, ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.build.schemas import Columns
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.copies import copied_from
 from callisto_dagster.catalog.lineage.facet_links import facet_links
 from callisto_dagster.catalog.lineage.field_links import FieldReader
@@ -21,7 +21,7 @@ from callisto_dagster.openlineage.decoding import FacetSets
 Ends = tuple[Dataset, Dataset]
 
 
-def lineage_of(spec: JobSpec, lookups: Lookups, facets: FacetSets, contents: Cache) -> JobLineage:
+def lineage_of(spec: JobSpec, lookups: Lookups, facets: FacetSets, contents: LineageCache) -> JobLineage:
     reader = FieldReader if spec.fields else SqlReader
     parsed = reader(spec, spec.sql, lookups).read() if spec.sql else SqlLineage()
     in_sql = {(source, target) for target, sources in parsed.feeds.items() for source in sources}

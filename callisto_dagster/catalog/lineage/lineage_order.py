@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobLineage, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField, Schemas
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.dates import undated
 from callisto_dagster.catalog.lineage.job_lineage import lineage_of
 from callisto_dagster.catalog.lineage.lookups import LookupLog, Lookups, LookupTrail
@@ -44,8 +44,8 @@ class LineageBuilder:
         resolver: Resolver,
         schemas: Schemas,
         facets: FacetSets,
-        index: Cache,
-        contents: Cache,
+        index: LineageCache,
+        contents: LineageCache,
         trail: LookupTrail,
         trusted: Container[Job] = (),
     ) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobSpec, JobSql
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.model.account_scripts import MASKING_TAG
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.fingerprint import packed_digest
@@ -24,7 +24,7 @@ _MAY_DEFINE = re.compile(r"(?:create|alter)\s++(?:\w++\s++){0,5}?(?:function|mac
 class Routines:
     """The definitions are read without schemas, so they need no order among the jobs."""
 
-    def __init__(self, index: Cache, definers: set[Job]) -> None:
+    def __init__(self, index: LineageCache, definers: set[Job]) -> None:
         """The jobs whose SQL may define any are added to `definers`."""
         self._index, self._definers = index, definers
         self._by_name: dict[str, dict[Dataset, Relation]] = defaultdict(dict)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callisto_dagster.cli.common import REVIEW, Format, report_blocks, workspace
+from callisto_dagster.cli.common import REVIEW, Format, HeadOption, RepoOption, report_blocks, workspace
 from callisto_dagster.cli.garbage import freezing_survivors
 from callisto_dagster.model.errors import InputError
 
@@ -15,22 +15,14 @@ PANEL = REVIEW
 
 
 def command(
-    repo: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The git repository; by default the one that you are in."),
-    ] = None,
+    repo: RepoOption = None,
     base: Annotated[
         str | None,
         typer.Option(
             metavar="REF", help="What the change started from. With --head, the default branch; else HEAD."
         ),
     ] = None,
-    head: Annotated[
-        str | None,
-        typer.Option(
-            metavar="REF", help="The change; by default the files as they are now, committed or not."
-        ),
-    ] = None,
+    head: HeadOption = None,
     pr: Annotated[str | None, typer.Option(metavar="OWNER/REPO#N", help="A GitHub pull request.")] = None,
     dialect: Annotated[
         str | None, typer.Option(help="The SQL dialect of the files, such as snowflake.")

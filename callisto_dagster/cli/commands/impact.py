@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callisto_dagster.cli.common import REVIEW, report, warn, workspace
+from callisto_dagster.cli.common import REVIEW, HeadOption, RepoOption, report, warn, workspace
 from callisto_dagster.cli.garbage import freezing_survivors
 from callisto_dagster.model.errors import InputError, did_you_mean
 
@@ -24,10 +24,7 @@ class ReportFormat(StrEnum):
 
 
 def command(
-    repo: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The git repository; by default the one that you are in."),
-    ] = None,
+    repo: RepoOption = None,
     base: Annotated[
         str | None,
         typer.Option(
@@ -35,12 +32,7 @@ def command(
             help="What the change is judged as merged into. With --head, the default branch; else HEAD.",
         ),
     ] = None,
-    head: Annotated[
-        str | None,
-        typer.Option(
-            metavar="REF", help="The change; by default the files as they are now, committed or not."
-        ),
-    ] = None,
+    head: HeadOption = None,
     pr: Annotated[
         str | None, typer.Option(metavar="OWNER/REPO#N", help="A GitHub pull request, open or merged.")
     ] = None,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from callisto_dagster.fix.columns.roles import MARKER, marker
-from callisto_dagster.fix.columns.sites import Site, sql_sites
+from callisto_dagster.fix.columns.sites import ReferenceSite, sql_sites
 from callisto_dagster.fix.formats import lookml, tableau
 from callisto_dagster.fix.formats.notebooks import notebook_sites
 from callisto_dagster.fix.formats.python import python_sites
@@ -22,8 +22,8 @@ class MarkedFiles:
     ) -> None:
         self._tree, self._read = tree, read
         words = {bare(word) for name in names for word in (name.old, name.new)}
-        self.sites: list[Site] = []
-        self._by_file: dict[str, dict[int, Site]] = {}
+        self.sites: list[ReferenceSite] = []
+        self._by_file: dict[str, dict[int, ReferenceSite]] = {}
         for file in sorted(files):
             found = dict(enumerate(_sites_in(file, exact_text(tree, file), words), len(self.sites)))
             self.sites += found.values()
@@ -36,7 +36,7 @@ class MarkedFiles:
             if site.may_steer and (name := by_word.get(site.word.lower()))
         }
 
-    def sites_in(self, files: Iterable[str]) -> dict[int, Site]:
+    def sites_in(self, files: Iterable[str]) -> dict[int, ReferenceSite]:
         """LookML writes a view's SQL into all that uses the view, so its files count as one."""
         own = set(files)
         if any(file.endswith(lookml.SUFFIXES) for file in own):
@@ -60,7 +60,7 @@ class MarkedFiles:
         return self._read(with_edits(self._tree, edits))
 
 
-def _sites_in(file: str, text: str, words: set[str]) -> Iterable[Site]:
+def _sites_in(file: str, text: str, words: set[str]) -> Iterable[ReferenceSite]:
     lowered = text.lower()
     if not any(word.lower() in lowered for word in words) or MARKER.search(text):
         return ()

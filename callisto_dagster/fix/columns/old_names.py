@@ -10,7 +10,7 @@ from functools import partial
 
 from callisto_dagster.fix.mentions import code_of, ref_mentions, variable_mentions, written_mentions
 from callisto_dagster.fix.patch import TextEdit
-from callisto_dagster.fix.readers import Reader
+from callisto_dagster.fix.readers import AffectedReader
 from callisto_dagster.fix.text import NewName, keyword, sql_name
 from callisto_dagster.model.code import ChosenDialect, Definition
 from callisto_dagster.sql import Relation
@@ -22,7 +22,7 @@ _QUERY_END = re.compile(r"\s*(?:\)|;|\{%-?\s*endsnapshot|$)")
 
 
 def with_old_names_at_reads(
-    reader: Reader, text: str, table: Relation, words: Collection[str], names: Sequence[NewName]
+    reader: AffectedReader, text: str, table: Relation, words: Collection[str], names: Sequence[NewName]
 ) -> Iterator[TextEdit]:
     """`words` has the last part of the table's name, and that of the model or source behind it."""
     code, file = code_of(reader.file, text), reader.file

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from callisto_dagster.fix.columns.marked import MarkedFiles
-from callisto_dagster.fix.columns.proposals import Proposal, ReaderMending, RenamedTable
+from callisto_dagster.fix.columns.proposals import ProposedEdit, ReaderMending, RenamedTable
 from callisto_dagster.fix.patch import TextEdit
-from callisto_dagster.fix.readers import Reader, head_table, reached_readers, without_unlisted
+from callisto_dagster.fix.readers import AffectedReader, head_table, reached_readers, without_unlisted
 from callisto_dagster.fix.renames import ColumnRenames, Path, Renames, with_old_names
 from callisto_dagster.fix.text import NewName
 from callisto_dagster.impact import Analysis
@@ -26,12 +26,12 @@ _MOST_PASSES = 6
 
 
 @dataclass
-class Attempt:
+class EditAttempt:
     """A reader with the proposal that it has come to. None once all have been refused."""
 
     mending: ReaderMending
-    rest: Iterator[Proposal]
-    proposal: Proposal | None
+    rest: Iterator[ProposedEdit]
+    proposal: ProposedEdit | None
     is_proved: bool = False
 
     def refuse(self) -> None:
@@ -42,7 +42,7 @@ class Attempt:
 class ColumnPlan:
     # The renames in each table, with those that a `*` passes on.
     renames: dict[str, ColumnRenames]
-    attempts: dict[Reader, Attempt] = field(default_factory=dict)
+    attempts: dict[AffectedReader, EditAttempt] = field(default_factory=dict)
     # The tables that the proposals change.
     relations: dict[str, Relation] = field(default_factory=dict)
 
@@ -77,7 +77,7 @@ class ColumnPlanner:
         names = [name for found in renames.columns.values() for name in found.values()]
         files = {file for reader in self.readers if self._may_edit(reader) for file in reader.files}
         self._marked = MarkedFiles(change.head.tree, files, names, read)
-        self._attempts: dict[tuple[Reader, frozenset[tuple[str, tuple[str, ...]]]], Attempt] = {}
+        self._attempts: dict[tuple[AffectedReader, frozenset[tuple[str, tuple[str, ...]]]], EditAttempt] = {}
 
     def plan(self, barred: Collection[str]) -> ColumnPlan:
         """It leaves the `barred` files as they are."""
@@ -97,7 +97,9 @@ class ColumnPlanner:
                 break
         return plan
 
-    def _take(self, reader: Reader, inputs: list[str], plan: ColumnPlan, barred: Collection[str]) -> None:
+    def _take(
+        self, reader: AffectedReader, inputs: list[str], plan: ColumnPlan, barred: Collection[str]
+    ) -> None:
         attempt = plan.attempts[reader] = self._attempt(reader, inputs, plan)
         while attempt.proposal and any(edit.file in barred for edit in attempt.proposal.edits):
             attempt.refuse()
@@ -113,7 +115,7 @@ class ColumnPlanner:
                 if not self._is_altered_later(table, reader):
                     plan.relations[table] = defined[table]
 
-    def _is_altered_later(self, table: str, reader: Reader) -> bool:
+    def _is_altered_later(self, table: str, reader: AffectedReader) -> bool:
         """Whether the reader creates the table with its old names, and another file renames them."""
         return (
             table in self._renames.columns
@@ -124,13 +126,13 @@ class ColumnPlanner:
     def _writers(self, table: str) -> set[str | None]:
         return {output.unit.file for output in self._analysis.propagation.head.state(table).outputs}
 
-    def _is_given(self, table: str, reader: Reader) -> bool:
+    def _is_given(self, table: str, reader: AffectedReader) -> bool:
         """False if the table has its renames only because this very reader passes them on."""
         if table not in reader.writes or table in self._renames.columns:
             return True
         return bool(self._writers(table) - {reader.file})
 
-    def _may_edit(self, reader: Reader) -> bool:
+    def _may_edit(self, reader: AffectedReader) -> bool:
         kind = reader.definition.kind
         in_yaml = reader.file.endswith((".yml", ".yaml")) and kind != "script"
         if reader.is_applied or in_yaml or kind == "seed" or reader.file not in self._change.head.tree.files:
@@ -138,7 +140,7 @@ class ColumnPlanner:
         # What the author has edited, and works, is taken to be as they want it.
         return reader.fails or reader.file not in self._authored
 
-    def _attempt(self, reader: Reader, inputs: list[str], plan: ColumnPlan) -> Attempt:
+    def _attempt(self, reader: AffectedReader, inputs: list[str], plan: ColumnPlan) -> EditAttempt:
         key = reader, frozenset((table, path) for table in inputs for path in plan.renames[table])
         if key not in self._attempts:
             relations = dict(plan.relations)
@@ -150,10 +152,10 @@ class ColumnPlanner:
                 self._marked,
             )
             proposals = mending.proposals(self._keeps_names(reader))
-            self._attempts[key] = Attempt(mending, proposals, next(proposals, None))
+            self._attempts[key] = EditAttempt(mending, proposals, next(proposals, None))
         return self._attempts[key]
 
-    def _keeps_names(self, reader: Reader) -> bool:
+    def _keeps_names(self, reader: AffectedReader) -> bool:
         """Whether its table has earlier rows, a contract, or a reader that no patch can reach."""
         definition = reader.definition
         is_bound = definition.incremental or definition.contract or definition.kind == "migration"
@@ -167,7 +169,7 @@ class ColumnPlanner:
         )
         return {table for output in outside for table in output.reads}
 
-    def _renamed(self, table: str, reader: Reader, plan: ColumnPlan) -> RenamedTable:
+    def _renamed(self, table: str, reader: AffectedReader, plan: ColumnPlan) -> RenamedTable:
         propagation, renames = self._analysis.propagation, plan.renames[table]
         state = propagation.head.state(table)
         if reader.definition.kind == "migration" and reader.file in self._authored and table in reader.writes:

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from callisto_dagster.fix.columns.marked import MarkedFiles
 from callisto_dagster.fix.columns.old_names import with_old_names_at_reads
 from callisto_dagster.fix.columns.roles import marker
-from callisto_dagster.fix.columns.search import Choice, MarkedSql, Search, texts_of, untaken_branches
+from callisto_dagster.fix.columns.search import Choice, EditSearch, MarkedSql, texts_of, untaken_branches
 from callisto_dagster.fix.formats.notebooks import renamed_in_cells
 from callisto_dagster.fix.formats.python import renamed_after_reading
 from callisto_dagster.fix.patch import TextEdit, exact_text
-from callisto_dagster.fix.readers import Goal, Outcome, Reader
+from callisto_dagster.fix.readers import AffectedReader, Goal, ReaderOutcome
 from callisto_dagster.fix.renames import ColumnRenames
 from callisto_dagster.fix.text import NewName, bare
 from callisto_dagster.model.code import Rendering
@@ -36,11 +36,11 @@ class RenamedTable:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedEdit:
     edits: frozenset[TextEdit]
     goal: Goal
     # What the reader is expected to give with the edits.
-    outcome: Outcome
+    outcome: ReaderOutcome
     # The references stay as they are, and the table is given its old names.
     keeps_references: bool = False
 
@@ -54,7 +54,7 @@ class ReaderMending:
 
     def __init__(
         self,
-        reader: Reader,
+        reader: AffectedReader,
         renamed: Mapping[str, RenamedTable],
         others: Callable[[str], Relation | None],
         head: Codebase,
@@ -66,7 +66,7 @@ class ReaderMending:
         self._own = renamed[reader.writes[0]].renames if reader.writes[0] in renamed else {}
         self._sites = marked.sites_in(reader.files)
         self._nearest: Choice = {}
-        self._outcomes: dict[tuple[str, ...], Outcome] = {}
+        self._outcomes: dict[tuple[str, ...], ReaderOutcome] = {}
         self._text = exact_text(head.tree, reader.file)
         self.rendering = reader.render(head, self._new_tables)
         self.goal = self._goal(reader.render(head, self._old_tables), self.rendering)
@@ -77,13 +77,13 @@ class ReaderMending:
     def _old_tables(self, key: str) -> Relation | None:
         return self.renamed[key].with_old_names if key in self.renamed else self._others(key)
 
-    def _bind(self, rendering: Rendering) -> Outcome:
+    def _bind(self, rendering: Rendering) -> ReaderOutcome:
         texts = tuple(texts_of(rendering))
         if texts not in self._outcomes:
             self._outcomes[texts] = self.reader.bind(rendering, self._new_tables)
         return self._outcomes[texts]
 
-    def outcome_in(self, patched: Codebase) -> Outcome:
+    def outcome_in(self, patched: Codebase) -> ReaderOutcome:
         return self._bind(self.reader.render(patched, self._new_tables))
 
     def _goal(self, for_old_names: Rendering, for_new_names: Rendering) -> Goal:
@@ -99,7 +99,7 @@ class ReaderMending:
             del kept["unknown_column", name.old]
         return Goal(changed(unmended, errors=kept), unmended, self._names, has_values=False)
 
-    def proposals(self, keeps_names: bool) -> Iterator[Proposal]:
+    def proposals(self, keeps_names: bool) -> Iterator[ProposedEdit]:
         """With `keeps_names`, those come first in which no `*` passes a new name on."""
         # Python code may use a name where no SQL shows it.
         is_program = self.reader.file.endswith((".py", ".ipynb"))
@@ -108,26 +108,26 @@ class ReaderMending:
         goal = changed(self.goal, keeps_names=keeps_names)
         yield from self._at_references(goal)
         for edits in filter(None, self._at_reads() if goal.has_values else ()):
-            yield Proposal(edits, goal, goal.wanted, keeps_references=True)
+            yield ProposedEdit(edits, goal, goal.wanted, keeps_references=True)
         if keeps_names:
             yield from self._at_references(self.goal)
         if self.goal.is_met(self.goal.unmended):  # Only a branch that is not taken may fail.
-            yield Proposal(frozenset(), self.goal, self.goal.unmended)
+            yield ProposedEdit(frozenset(), self.goal, self.goal.unmended)
         # The rest of what it lacks may be a setting in YAML, which the patch edits too.
         if self._own:
-            yield Proposal(self._edits(self._nearest), self.goal, self.goal.unmended)
+            yield ProposedEdit(self._edits(self._nearest), self.goal, self.goal.unmended)
 
-    def _at_references(self, goal: Goal) -> Iterator[Proposal]:
+    def _at_references(self, goal: Goal) -> Iterator[ProposedEdit]:
         is_met = goal.is_met(goal.unmended)
         if not self._sites or (is_met and not self.rendering.branches):
-            yield from [Proposal(frozenset(), goal, goal.unmended)] if is_met else ()
+            yield from [ProposedEdit(frozenset(), goal, goal.unmended)] if is_met else ()
             return
         yield from self._in_copy(self._marked.codebase, goal, {})
         steering = {n: text for n, text in self._marked.steering.items() if n in self._sites}
         if steering and not is_met:
             yield from self._in_copy(self._marked.steered, goal, steering)
 
-    def _in_copy(self, marked: Codebase, goal: Goal, written: Choice) -> Iterator[Proposal]:
+    def _in_copy(self, marked: Codebase, goal: Goal, written: Choice) -> Iterator[ProposedEdit]:
         """Searches the usual rendering, then other branches. `written` has the copy's own edits."""
         rendering = self.reader.render(marked, self._new_tables)
         sql = MarkedSql(rendering, self._marked.sites)
@@ -141,10 +141,10 @@ class ReaderMending:
                 is_proved, unseen = is_proved and in_branch, unseen - other.numbers
         self._nearest = self._nearest or choice
         if is_proved:
-            yield Proposal(self._edits(choice | written), goal, self._bind(sql.filled(choice)))
+            yield ProposedEdit(self._edits(choice | written), goal, self._bind(sql.filled(choice)))
 
     def _searched(self, sql: MarkedSql, goal: Goal, start: Choice) -> tuple[Choice, bool]:
-        search = Search(sql, self._sites, goal, self.reader.definition.dialect, self._bind)
+        search = EditSearch(sql, self._sites, goal, self.reader.definition.dialect, self._bind)
         choice = search.best(start, lambda: self._reached(sql))
         return choice, not any(search.distance(choice))
 

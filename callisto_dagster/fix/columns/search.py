@@ -11,8 +11,8 @@ from itertools import product
 from msgspec.structs import replace
 
 from callisto_dagster.fix.columns.roles import MARKER, Role, find_roles, marker
-from callisto_dagster.fix.columns.sites import Site
-from callisto_dagster.fix.readers import Goal, Outcome
+from callisto_dagster.fix.columns.sites import ReferenceSite
+from callisto_dagster.fix.readers import Goal, ReaderOutcome
 from callisto_dagster.fix.text import NewName, bare
 from callisto_dagster.model.code import ConsumerField, Rendering, TemplateBranch
 
@@ -35,7 +35,7 @@ def texts_of(rendering: Rendering) -> list[str]:
 class MarkedSql:
     """A rendering with markers in it."""
 
-    def __init__(self, rendering: Rendering, sites: Sequence[Site]) -> None:
+    def __init__(self, rendering: Rendering, sites: Sequence[ReferenceSite]) -> None:
         self._rendering, self._sites = rendering, sites
         texts = [text for text in texts_of(rendering) if MARKER.search(text)]
         self.numbers = {int(number) for text in texts for number in MARKER.findall(text)}
@@ -82,14 +82,14 @@ class MarkedSql:
         return replace(self._rendering, variants=variants, consumer=consumer)
 
 
-class Search:
+class EditSearch:
     def __init__(
         self,
         sql: MarkedSql,
-        sites: Mapping[int, Site],
+        sites: Mapping[int, ReferenceSite],
         goal: Goal,
         dialect: str,
-        bind: Callable[[Rendering], Outcome],
+        bind: Callable[[Rendering], ReaderOutcome],
     ) -> None:
         """`sites` are those that may be edited."""
         self._sql, self._goal, self._dialect, self._bind = sql, goal, dialect, bind
@@ -159,7 +159,7 @@ class Search:
         unqualified = [*found[:1], *([site.written] if is_new_name else [])]
         return found + [f"{table}.{text}" for text in unqualified for table in dict.fromkeys(role.tables)]
 
-    def _in_place_of_using(self, site: Site, role: Role) -> list[str]:
+    def _in_place_of_using(self, site: ReferenceSite, role: Role) -> list[str]:
         """USING with the new names, for when both sides have them; else ON, with them on either side."""
         olds, news = list(site.using), list(site.using)
         for (at, old), name in product(enumerate(olds), self._goal.names):

@@ -25,7 +25,7 @@ _LOOK_BACK = 80
 
 
 @dataclass(frozen=True)
-class Site:
+class ReferenceSite:
     """A name, with its SQL quotes if it has any."""
 
     file: str
@@ -67,14 +67,14 @@ class Site:
         return TextEdit(self.file, self.start, self.end, escaped)
 
 
-def sql_sites(file: str, text: str, words: Collection[str], start: int = 0) -> Iterator[Site]:
+def sql_sites(file: str, text: str, words: Collection[str], start: int = 0) -> Iterator[ReferenceSite]:
     """The sites in SQL that may be a template. `start` is where the text stands in its file."""
     code = blank_comments(text)
     is_upper = has_upper_keywords(code)
     return (changed(site, has_upper_keywords=is_upper) for site in _in_template(file, code, words, start))
 
 
-def _in_template(file: str, code: str, words: Collection[str], start: int) -> Iterator[Site]:
+def _in_template(file: str, code: str, words: Collection[str], start: int) -> Iterator[ReferenceSite]:
     done, may_replace = 0, bool(_STAR_REPLACE.search(code))
     for tag in _TEMPLATE_CODE.finditer(code):
         yield from _in_sql(file, code[done : tag.start()], words, start + done, may_replace)
@@ -87,22 +87,26 @@ def _in_template(file: str, code: str, words: Collection[str], start: int) -> It
     yield from _in_sql(file, code[done:], words, start + done, may_replace)
 
 
-def string_sites(file: str, text: str, words: Collection[str], start: int, quote: str) -> Iterator[Site]:
+def string_sites(
+    file: str, text: str, words: Collection[str], start: int, quote: str
+) -> Iterator[ReferenceSite]:
     """The sites in the content of a program's string, which may be just a name."""
     if re.fullmatch(rf"(?:\w+\.)?{word_pattern(*words)}", text):
         word = text if text.lower() in map(str.lower, words) else text.partition(".")[2]
-        yield Site(file, start + len(text) - len(word), start + len(text), word, is_bare=True)
+        yield ReferenceSite(file, start + len(text) - len(word), start + len(text), word, is_bare=True)
         return
     for site in sql_sites(file, text, words, start):
         yield changed(site, double_quote='\\"') if quote == '"' else site
 
 
-def _in_sql(file: str, sql: str, words: Collection[str], start: int, may_replace: bool) -> Iterator[Site]:
+def _in_sql(
+    file: str, sql: str, words: Collection[str], start: int, may_replace: bool
+) -> Iterator[ReferenceSite]:
     pattern = re.compile(word_pattern(*words))
     for clause in _USING.finditer(sql):
         if pattern.search(clause[1]) and not re.match(r"(?i)\s*select\b", clause[1]):
             columns = tuple(column.strip() for column in clause[1].split(","))
-            yield Site(file, start + clause.start(), start + clause.end(), clause[0], using=columns)
+            yield ReferenceSite(file, start + clause.start(), start + clause.end(), clause[0], using=columns)
             sql = sql[: clause.start()] + blank(clause[0]) + sql[clause.end() :]
     for found in pattern.finditer(sql):
         first, last = found.span()
@@ -118,4 +122,6 @@ def _in_sql(file: str, sql: str, words: Collection[str], start: int, may_replace
         if not (is_defined or _CALLED_OR_KEYWORD.match(sql, last)):
             double_quote = quote if len(quote) > 1 else '"'
             is_text = sql.endswith("'", 0, first) and sql.startswith("'", last)
-            yield Site(file, start + first, start + last, found[0], quote, is_text, double_quote=double_quote)
+            yield ReferenceSite(
+                file, start + first, start + last, found[0], quote, is_text, double_quote=double_quote
+            )

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from callisto_dagster.fix.columns.sites import sql_sites
 from callisto_dagster.fix.mentions import Mention, code_of, written_mentions
 from callisto_dagster.fix.patch import TextEdit, exact_text
-from callisto_dagster.fix.readers import Reader
+from callisto_dagster.fix.readers import AffectedReader
 from callisto_dagster.fix.renames import ColumnRenames
 from callisto_dagster.fix.text import NewName, bare, one_way
 from callisto_dagster.model.spelling import last_part
@@ -44,7 +44,7 @@ _FORMS = [
 
 def unchecked_edits(
     tree: Tree,
-    readers: Iterable[Reader],
+    readers: Iterable[AffectedReader],
     renames: Mapping[str, ColumnRenames],
     by_author: Collection[str],
     authored: Collection[str],
@@ -73,7 +73,7 @@ def unchecked_edits(
                 yield from _around(mention, reader, names)
 
 
-def _around(mention: Mention, reader: Reader, names: list[NewName]) -> Iterator[TextEdit]:
+def _around(mention: Mention, reader: AffectedReader, names: list[NewName]) -> Iterator[TextEdit]:
     by_word = {bare(name.old).lower(): name for name in names}
     for before, after in _FORMS:
         opening, closing = mention.after(before), after.match(mention.code, mention.end)

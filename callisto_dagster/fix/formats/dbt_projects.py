@@ -18,7 +18,7 @@ from callisto_dagster.readers.reader import Change
 _PROJECT_FILES = ("dbt_project.yml", "workflow_settings.yaml", "dataform.json")
 
 
-class Projects:
+class DbtProjects:
     """Tells the folder of the dbt or Dataform project that a file belongs to."""
 
     def __init__(self, tree: Tree) -> None:
@@ -32,7 +32,7 @@ class Projects:
 def property_edits(
     change: Change, analysis: Analysis, renames: Renames, plan: ColumnPlan, authored: Collection[str]
 ) -> Iterator[TextEdit]:
-    tree, projects = change.head.tree, Projects(change.head.tree)
+    tree, projects = change.head.tree, DbtProjects(change.head.tree)
     models = [(old, new) for old, new in renames.definitions if new.unique_id and new.kind != "source"]
     nodes = list(_nodes_with_renames(change, analysis, plan))
     dialects = {

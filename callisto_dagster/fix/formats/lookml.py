@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace as changed
 
-from callisto_dagster.fix.columns.sites import Site, sql_sites
+from callisto_dagster.fix.columns.sites import ReferenceSite, sql_sites
 from callisto_dagster.fix.patch import TextEdit, newline_of
 from callisto_dagster.fix.text import NewName, blank, word_pattern
 
@@ -19,7 +19,7 @@ _PROSE = re.compile(
 )
 
 
-def lookml_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
+def lookml_sites(file: str, text: str, words: Collection[str]) -> Iterator[ReferenceSite]:
     for piece in _PIECE.finditer(text):
         if piece[1]:
             is_query = bool(re.search(r"(?i)\bselect\b", piece[2]))
@@ -28,7 +28,7 @@ def lookml_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]
     yield from _implied(file, text, words)
 
 
-def _implied(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
+def _implied(file: str, text: str, words: Collection[str]) -> Iterator[ReferenceSite]:
     """A field with no `sql` reads the column of its own name."""
     outline = _outline(text)
     for field in re.finditer(
@@ -37,7 +37,7 @@ def _implied(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
         block = outline[field.end() : _block_end(outline, field.end())]
         if not re.search(r"\b(?:sql\w*|case)\s*:", block):
             around = (f"{_space_at(text, field.end())}sql: ${{TABLE}}.", " ;;" if block else " ;; ")
-            yield Site(file, field.end(), field.end(), field[1], takes_alias=False, around=around)
+            yield ReferenceSite(file, field.end(), field.end(), field[1], takes_alias=False, around=around)
 
 
 def named_table(file: str, text: str, old: str, new: str) -> Iterator[TextEdit]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as changed
 
-from callisto_dagster.fix.columns.sites import Site, sql_sites
+from callisto_dagster.fix.columns.sites import ReferenceSite, sql_sites
 from callisto_dagster.fix.formats.python import python_sites, renamed_after_reading
 from callisto_dagster.fix.patch import TextEdit
 from callisto_dagster.fix.text import NewName
@@ -48,7 +48,7 @@ def only_code(text: str) -> str:
     return "".join(kept)
 
 
-def notebook_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
+def notebook_sites(file: str, text: str, words: Collection[str]) -> Iterator[ReferenceSite]:
     for cell in _code_cells(text):
         find = sql_sites if _SQL_CELL.match(cell.code) else python_sites
         for site in find(file, cell.code, words):

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from callisto_dagster.fix.columns.sites import Site, sql_sites, string_sites
+from callisto_dagster.fix.columns.sites import ReferenceSite, sql_sites, string_sites
 from callisto_dagster.fix.patch import TextEdit, newline_of
 from callisto_dagster.fix.text import NewName, bare, blank, word_pattern
 
@@ -43,13 +43,13 @@ def string_spans(text: str) -> Iterator[tuple[int, int]]:
     return (found.span("text") for found in _COMMENT_OR_STRING.finditer(text) if found["quote"])
 
 
-def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
+def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[ReferenceSite]:
     attribute, done = re.compile(rf"(?<=[\w)\]]\.){word_pattern(*words)}(?!\s*\()"), 0
     for found in (*_COMMENT_OR_STRING.finditer(text), None):
         for name in attribute.finditer(text, done, found.start() if found else len(text)):
             line = text[text.rfind("\n", 0, name.start()) + 1 : name.start()]
             if not (line.endswith("self.") or line.lstrip().startswith(("import ", "from "))):
-                yield Site(file, *name.span(), name[0], is_bare=True)
+                yield ReferenceSite(file, *name.span(), name[0], is_bare=True)
         if found is None:
             return
         done = found.end()

@@ -18,7 +18,7 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.readers.dbt.build_rules import type_name
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck, GenericTests
 from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns, setting_checks
 from callisto_dagster.readers.dbt.checks.queries import CheckRenderer
@@ -43,7 +43,9 @@ _KINDS: dict[str, Kind] = {"seed": "seed", "source": "source", "test": "test"}  
 
 
 class ItemMaker:
-    def __init__(self, selection: Selection, manifests: Manifests, sides: SideValues, id_prefix: str) -> None:
+    def __init__(
+        self, selection: NodeSelection, manifests: Manifests, sides: SideValues, id_prefix: str
+    ) -> None:
         self.selection, self.id_prefix = selection, id_prefix
         self._graph = graph = selection.graph
         self._project = project = graph.project

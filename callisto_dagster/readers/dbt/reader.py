@@ -8,7 +8,7 @@ from typing import Any
 
 from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
 from callisto_dagster.model.tree import Tree, changed_paths
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.changes.spread import select
 from callisto_dagster.readers.dbt.definitions import PartBuilder
 from callisto_dagster.readers.dbt.items import ItemMaker
@@ -102,9 +102,9 @@ class DbtReader:
         return [base, *(self._read_projects(tree, self._trees[0], base) for tree in self._trees[1:])]
 
     @cached_property
-    def _selections(self) -> dict[RefGraph, Selection]:
+    def _selections(self) -> dict[RefGraph, NodeSelection]:
         if self._options.reads_everything or len(self._trees) == 1:
-            return {graph: Selection(graph) for graphs in self._graphs for graph in graphs}
+            return {graph: NodeSelection(graph) for graphs in self._graphs for graph in graphs}
         return select(*self._graphs)
 
     @cached_property
@@ -145,7 +145,7 @@ class DbtReader:
         )
 
 
-def _other_files(selection: Selection) -> Iterator[str]:
+def _other_files(selection: NodeSelection) -> Iterator[str]:
     project = selection.graph.project
     yield from selection.alternatives
     yield from (function.file for function in project.functions.values())
@@ -183,7 +183,7 @@ def _other_items(graph: RefGraph) -> Iterator[Item]:
             yield reader(f"{file} {name}", name, why, depends_on=reads, subject=reads[0])
 
 
-def _why_ignored(selections: list[Selection], tree: Tree, path: str) -> str:
+def _why_ignored(selections: list[NodeSelection], tree: Tree, path: str) -> str:
     if path.endswith(_QUICKSTART):
         return "it tells Fivetran how to run the package, whose branches are compared for any variables"
     if path.startswith(sample_projects(tree)):

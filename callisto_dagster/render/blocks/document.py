@@ -90,14 +90,14 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeBlock:
     """Text whose lines and spaces matter, such as a patch."""
 
     text: str
     language: str = ""
 
 
-Block = Paragraph | Bullets | Grid | Fold | Picture | Code
+Block = Paragraph | Bullets | Grid | Fold | Picture | CodeBlock
 
 
 def text_of(piece: Piece) -> str:

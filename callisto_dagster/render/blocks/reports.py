@@ -13,7 +13,7 @@ from callisto_dagster.render.blocks.lineage import unmapped_blocks
 from callisto_dagster.render.blocks.report import notes
 from callisto_dagster.render.blocks.report.edits import edits_section
 from callisto_dagster.render.blocks.report.impacts import ImpactTable
-from callisto_dagster.render.blocks.report.layout import SCREEN, Section, share
+from callisto_dagster.render.blocks.report.layout import SCREEN, ReportSection, share
 from callisto_dagster.render.blocks.report.layout import DisplayLimits as DisplayLimits
 from callisto_dagster.render.blocks.report.patch import patch_section
 from callisto_dagster.render.blocks.report.places import Places
@@ -120,14 +120,14 @@ class ReportBlocks:
             f"read as {one.dialect} SQL, {_UNSTATED[one.source]}" for one in found if one.source in _UNSTATED
         ]
 
-    def _unmapped(self) -> Section:
+    def _unmapped(self) -> ReportSection:
         namespaces = self._report.not_yet_mapped
 
         def folded(count: int) -> list[Fold]:
             title = f"Not yet mapped ({len(namespaces):,})"
             return [Fold(title, list(unmapped_blocks(namespaces)))] if namespaces and not count else []
 
-        return Section(
+        return ReportSection(
             min(len(namespaces), _MOST_NAMESPACES),
             lambda count: list(unmapped_blocks(namespaces, count)) if count else [],
             folded,

@@ -9,7 +9,7 @@ from callisto_dagster.model.code_spans import spans, unmarked
 from callisto_dagster.render.blocks.document import (
     Block,
     Bullets,
-    Code,
+    CodeBlock,
     Fold,
     Grid,
     Link,
@@ -47,7 +47,7 @@ def _block(block: Block, links: NameLinks) -> Json | None:
         return {"type": "grid", "headers": headers, "rows": rows, "worded": block.worded}
     if isinstance(block, Fold):
         return {"type": "fold", "title": block.title, "blocks": blocks_json(block.blocks, links)}
-    if isinstance(block, Code):
+    if isinstance(block, CodeBlock):
         return {"type": "code", "text": block.text, "language": block.language}
     return None
 

@@ -10,7 +10,7 @@ from callisto_dagster.model.secrets.addresses import ADDRESS, without_addresses
 from callisto_dagster.render.blocks.document import (
     Block,
     Bullets,
-    Code,
+    CodeBlock,
     Fold,
     Grid,
     Link,
@@ -60,7 +60,7 @@ def _code(name: str) -> str:
     return code(one_line(name, _LONGEST_NAME).replace("\\|", "\\ |")) if name.strip() else name
 
 
-def _fenced(block: Code) -> str:
+def _fenced(block: CodeBlock) -> str:
     """The fence is longer than any run of backticks inside, so the text cannot end it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
     lines = block.text.replace("\r\n", "\n").removesuffix("\n")
@@ -94,7 +94,7 @@ class Markdown:
             if not self.folds:
                 return f"**{text(block.title)}**\n\n{inside}"
             return f"<details>\n<summary>{escape(block.title)}</summary>\n\n{inside}\n\n</details>"
-        return _fenced(block) if isinstance(block, Code) else self.picture
+        return _fenced(block) if isinstance(block, CodeBlock) else self.picture
 
     def _grid(self, grid: Grid) -> str:
         worded = grid.worded or len(grid.headers)

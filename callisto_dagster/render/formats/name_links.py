@@ -12,7 +12,7 @@ from callisto_dagster.model.stored_reports import Review
 from callisto_dagster.model.tables.catalog import JobRow
 
 
-class Named(Struct, frozen=True, gc=False):
+class LinkedName(Struct, frozen=True, gc=False):
     """For a pull request, `namespace` is its repository and `name` its number."""
 
     what: Literal["dataset", "job", "pull_request"]
@@ -27,7 +27,7 @@ class NameLinks:
     def __init__(self, answer: object, has_page: Callable[[Dataset], bool] = lambda _: True) -> None:
         self._answer, self._has_page = answer, has_page
 
-    def find(self, text: str, *, job: bool = False) -> Named | None:
+    def find(self, text: str, *, job: bool = False) -> LinkedName | None:
         """None if the text fits several. Where a dataset and a job share a name, `job` picks the job."""
         found = self._by_spelling.get(text, set())
         found = {one for one in found if (one.what == "job") == job} or found
@@ -35,8 +35,8 @@ class NameLinks:
         return next(iter(found)) if len(found) == 1 else None
 
     @cached_property
-    def _by_spelling(self) -> dict[str, set[Named]]:
-        found: dict[str, set[Named]] = defaultdict(set)
+    def _by_spelling(self) -> dict[str, set[LinkedName]]:
+        found: dict[str, set[LinkedName]] = defaultdict(set)
         for named in set(_named_in(self._answer)):
             if named.what != "dataset" or self._has_page(Dataset(named.namespace, named.name)):
                 for spelling in _spellings(named):
@@ -44,7 +44,7 @@ class NameLinks:
         return found
 
 
-def _spellings(named: Named) -> list[str]:
+def _spellings(named: LinkedName) -> list[str]:
     if named.what == "pull_request":
         return [f"{named.namespace}#{named.name}"]
     parts = named.name.split(".")
@@ -53,7 +53,7 @@ def _spellings(named: Named) -> list[str]:
     return [f"{name}.{named.column}" for name in names] if named.column else names
 
 
-def _named_in(answer: object) -> Iterator[Named]:
+def _named_in(answer: object) -> Iterator[LinkedName]:
     pending = [answer]
     while pending:
         value = pending.pop()
@@ -65,21 +65,21 @@ def _named_in(answer: object) -> Iterator[Named]:
             pending += (one for one in fields.values() if isinstance(one, list | tuple | Struct))
 
 
-def _named_by(record: Struct, fields: dict[str, Any]) -> Iterator[Named]:
+def _named_by(record: Struct, fields: dict[str, Any]) -> Iterator[LinkedName]:
     if isinstance(record, Review):
-        yield Named("pull_request", record.repository, str(record.number))
+        yield LinkedName("pull_request", record.repository, str(record.number))
     elif isinstance(record, Job | JobRow) or "job" in (fields.get("what"), fields.get("kind")):
         if "namespace" in fields:
-            yield Named("job", fields["namespace"], fields["name"])
+            yield LinkedName("job", fields["namespace"], fields["name"])
     elif "namespace" in fields and "name" in fields:
         yield from _with_columns(Dataset(fields["namespace"], fields["name"]), fields)
     if isinstance(fields.get("dataset"), Dataset):
         yield from _with_columns(fields["dataset"], fields)
     if fields.get("job_name"):
-        yield Named("job", fields["job_namespace"], fields["job_name"])
+        yield LinkedName("job", fields["job_namespace"], fields["job_name"])
 
 
-def _with_columns(dataset: Dataset, fields: dict[str, Any]) -> Iterator[Named]:
-    yield Named("dataset", dataset.namespace, dataset.name)
+def _with_columns(dataset: Dataset, fields: dict[str, Any]) -> Iterator[LinkedName]:
+    yield LinkedName("dataset", dataset.namespace, dataset.name)
     if fields.get("column"):
-        yield Named("dataset", dataset.namespace, dataset.name, fields["column"])
+        yield LinkedName("dataset", dataset.namespace, dataset.name, fields["column"])

@@ -11,7 +11,7 @@ from callisto_dagster.model.code_spans import spans, unmarked
 from callisto_dagster.render.blocks.document import (
     Block,
     Bullets,
-    Code,
+    CodeBlock,
     Fold,
     Grid,
     Lines,
@@ -76,7 +76,7 @@ def _blocks(blocks: Iterable[Block], picture: RenderableType | None) -> Iterator
         elif isinstance(block, Fold):
             yield plain(block.title, "bold")
             yield from _blocks(block.blocks, picture)
-        elif isinstance(block, Code):
+        elif isinstance(block, CodeBlock):
             yield plain(block.text.replace("\r\n", "\n").rstrip("\n"))
         elif picture:
             yield picture

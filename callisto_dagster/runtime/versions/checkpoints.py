@@ -22,7 +22,7 @@ from callisto_dagster.runtime.versions.numbering import (
     parameter_slots,
     with_logic,
 )
-from callisto_dagster.runtime.versions.parameters import FIXED_RUNS, ChangingDate, Parameter
+from callisto_dagster.runtime.versions.parameters import FIXED_RUNS, ChangingDate, LiteralHistory
 
 _LOGIC = pl.concat_str(
     pl.col("dbt_unique_id", "materialization", "mode", "target", "shape_id", "repository").fill_null("\0"),
@@ -34,7 +34,7 @@ _CORE = pl.col("core_id").fill_null("")
 class _Literals(msgspec.Struct, array_like=True):
     """The constants and dates that vary over the production runs of one shape, each by its slot."""
 
-    parameters: dict[int, Parameter]
+    parameters: dict[int, LiteralHistory]
     dates: dict[int, ChangingDate]
 
 
@@ -72,7 +72,7 @@ def _literals_of(runs: Sequence[FoldedRun]) -> _Literals:
     times, literals = [run.started_at for run in production], _Literals({}, {})
     for slot in sorted(parameter_slots(production, times)):
         values = [constant_values(run.constants)[slot] for run in production]
-        literals.parameters[slot] = Parameter.of(values, times, beside_year=has_year(production[0]))
+        literals.parameters[slot] = LiteralHistory.of(values, times, beside_year=has_year(production[0]))
     if len({run.dates for run in production}) > 1:
         previews = [_dates(run.dates) for run in runs if not run.in_production]
         for slot, dates in enumerate(zip(*(_dates(run.dates) for run in production), strict=False)):

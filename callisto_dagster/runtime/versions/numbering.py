@@ -11,7 +11,7 @@ from callisto_dagster.runtime.executions.environments import without_environment
 from callisto_dagster.runtime.versions.folded_run import FoldedRun
 from callisto_dagster.runtime.versions.logic import CODE, SCHEMA, SEPARATOR
 from callisto_dagster.runtime.versions.mapped import assign_mapped
-from callisto_dagster.runtime.versions.parameters import Parameter, date_labels, is_fixed_date
+from callisto_dagster.runtime.versions.parameters import LiteralHistory, date_labels, is_fixed_date
 
 # SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
 _EDIT_RUNS = 3
@@ -101,7 +101,9 @@ def parameter_slots(production: Sequence[FoldedRun], times: Sequence[datetime]) 
     return {
         slot
         for slot in varying
-        if Parameter.of([distinct[run.constants][slot] for run in production], times, beside_year=dated).holds
+        if LiteralHistory.of(
+            [distinct[run.constants][slot] for run in production], times, beside_year=dated
+        ).holds
     }
 
 

@@ -30,7 +30,7 @@ class Streak(NamedTuple):
         return Streak(self.value, self.runs + 1, self.first_at, at)
 
 
-class Parameter(Struct, array_like=True):
+class LiteralHistory(Struct, array_like=True):
     """How a literal that is no date has changed over production's runs."""
 
     last: Streak
@@ -40,7 +40,7 @@ class Parameter(Struct, array_like=True):
     follows_calendar: bool
 
     @classmethod
-    def of(cls, values: Sequence[str], times: Sequence[datetime], *, beside_year: bool) -> "Parameter":
+    def of(cls, values: Sequence[str], times: Sequence[datetime], *, beside_year: bool) -> "LiteralHistory":
         streaks = _streaks(values, times)
         follows = all(_calendar_turned(old, new, beside_year) for old, new in pairwise(streaks))
         return cls(streaks[-1], len(values), len(streaks) - 1, beside_year, follows)

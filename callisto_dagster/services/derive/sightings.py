@@ -8,11 +8,11 @@ import polars as pl
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import DATASET_EVENTS, FACET_SETS, JOB_EVENTS, RUNS
 from callisto_dagster.model.tables.summaries import DATASET_SIGHTINGS
-from callisto_dagster.services.derive.summary import Summary
+from callisto_dagster.services.derive.summary import SummaryTable
 from callisto_dagster.store.changes import Since
 from callisto_dagster.store.reader import StoreReader
 
-_SIGHTINGS = Summary(
+_SIGHTINGS = SummaryTable(
     DATASET_SIGHTINGS, "mentions", least=("first_start",), greatest=("last_start", "last_seen")
 )
 _SIDES = ("inputs", "outputs")

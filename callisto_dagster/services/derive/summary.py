@@ -11,7 +11,7 @@ from callisto_dagster.store.frames import with_keys, without_keys
 
 
 @dataclass(frozen=True)
-class Summary:
+class SummaryTable:
     """The table's key names the groups. A row to sum up has the table's columns, as a group of one."""
 
     table: Table[Any]

@@ -108,7 +108,7 @@ class OwnComment:
 
 
 @dataclass(frozen=True)
-class Draft:
+class CommentDraft:
     """A report with the comment that says it."""
 
     report: Report
@@ -122,13 +122,13 @@ def deliver(
     target: str,
     report: Report,
     options: CommentOptions,
-) -> tuple[Draft, Delivered]:
+) -> tuple[CommentDraft, Delivered]:
     """Posts or edits the comment. `target` is the `target_token` of the base branch as reviewed."""
 
     @cache
-    def after(earlier_comment: str) -> Draft:
+    def after(earlier_comment: str) -> CommentDraft:
         compared, note = compared_with(earlier_comment, report)
-        return Draft(compared, comment(compared, options) + note)
+        return CommentDraft(compared, comment(compared, options) + note)
 
     last = latest_report(workspace, pull.repository, pull.number)
     last_url, stored = (last.row.comment_url, last.comment) if last else (None, "")
@@ -164,7 +164,7 @@ def _same_report(one: str, other: str) -> bool:
     return says_the_same(_FILE_LINK.sub(r"/\2", one), _FILE_LINK.sub(r"/\2", other))
 
 
-def _write(host: CodeHost, own: OwnComment, draft: Draft) -> Delivered:
+def _write(host: CodeHost, own: OwnComment, draft: CommentDraft) -> Delivered:
     report, body = draft.report, draft.body
     # With no pipeline code, nothing is posted. An existing comment is still edited to say so.
     if not (own.found or report.touches_pipeline):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
 from callisto_dagster.impact.explain.quoting.stand_ins import readable, stands_for_code
-from callisto_dagster.impact.explain.quoting.text_diff import Difference, difference, likeness, opening
+from callisto_dagster.impact.explain.quoting.text_diff import TextDifference, difference, likeness, opening
 from callisto_dagster.impact.propagate.walk import TablePair
 from callisto_dagster.impact.units.unit import EditedSql, Output, TableState
 from callisto_dagster.model.fetched import PLACEHOLDER
@@ -169,7 +169,7 @@ def _readable(excerpt: Excerpt) -> Excerpt:
 
 def _step_difference(
     before: Sequence[Excerpt], after: Sequence[Excerpt]
-) -> tuple[Excerpt, Difference] | None:
+) -> tuple[Excerpt, TextDifference] | None:
     """The step that best tells how two sides differ, and how it does."""
     old_texts, new_texts = ({step.exact for step in side} for side in (before, after))
     lost = [step for step in before if step.exact not in new_texts]
@@ -183,9 +183,9 @@ def _step_difference(
         if old and new:
             return new, _compared(old, new)
         if new:
-            return new._replace(label=""), Difference("gains", f"the step {words.code(new.text)}")
+            return new._replace(label=""), TextDifference("gains", f"the step {words.code(new.text)}")
         if old:
-            return old._replace(label=""), Difference("loses", f"the step {words.code(old.text)}")
+            return old._replace(label=""), TextDifference("loses", f"the step {words.code(old.text)}")
     return None
 
 
@@ -232,16 +232,16 @@ def _shortened(text: str) -> str:
     return start + on + _QUALIFIER.sub(unqualified, condition)
 
 
-def _compared(old: Excerpt, new: Excerpt) -> Difference:
+def _compared(old: Excerpt, new: Excerpt) -> TextDifference:
     if old.text != new.text:
         short = [_shortened(one.text) for one in (old, new)]
         return difference(*short) if short[0] != short[1] else difference(old.text, new.text)
     if stands_for_code(new.text):
-        return Difference("changes", f"in the code behind {words.code(new.text)}")
+        return TextDifference("changes", f"in the code behind {words.code(new.text)}")
     if old.shape == new.shape:
-        return Difference("changes", f"in what {words.code(new.text)} reads")
+        return TextDifference("changes", f"in what {words.code(new.text)} reads")
     where = "" if new.text == "?" else f" of {words.code(new.text)}"
-    return Difference("changes", f"in a hidden constant{where}")
+    return TextDifference("changes", f"in a hidden constant{where}")
 
 
 def _clause_words(name: str, old: Excerpt | None, new: Excerpt | None) -> str:

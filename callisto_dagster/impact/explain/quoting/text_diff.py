@@ -26,7 +26,7 @@ class _Hunk(NamedTuple):
     new_end: int
 
 
-class Difference(NamedTuple):
+class TextDifference(NamedTuple):
     """Such as `gains` and "`OR x IS NULL`", or `changes` and "from `a` to `b`"."""
 
     verb: str
@@ -36,7 +36,7 @@ class Difference(NamedTuple):
         return f"{self.verb} {self.rest}"
 
 
-def difference(old: str, new: str) -> Difference:
+def difference(old: str, new: str) -> TextDifference:
     """The two texts must differ.
 
     >>> long = "CASE WHEN kind = 'walk' THEN steps * 2 WHEN kind = 'ride' THEN minutes * 30 ELSE 0 END"
@@ -57,14 +57,14 @@ def difference(old: str, new: str) -> Difference:
             and after
             and len(before + after) < _LONGEST < len(inner) * 3
         ):
-            return Difference(verb, words.code(f"{before}…{after}"))
+            return TextDifference(verb, words.code(f"{before}…{after}"))
     olds, news = _TOKEN.findall(old), _TOKEN.findall(new)
     hunk, *others = _hunks(olds, news) or [_Hunk(0, len(olds), 0, len(news))]
     verb, rest = _one_sided(olds, news, hunk) or _from_to(
         _excerpt(olds, hunk.old_start, hunk.old_end), _excerpt(news, hunk.new_start, hunk.new_end)
     )
     more = f", and differs in {len(others):,} more place{'s' * (len(others) > 1)}" if others else ""
-    return Difference(verb, rest + more)
+    return TextDifference(verb, rest + more)
 
 
 def opening(text: str) -> str:
@@ -78,13 +78,13 @@ def likeness(one: str, other: str) -> float:
     return len(these & those) / (len(these | those) or 1)
 
 
-def _from_to(old: str, new: str) -> Difference:
+def _from_to(old: str, new: str) -> TextDifference:
     if _cut(old) == _cut(new):  # One long name or literal differs near its end.
         start = max(_common_start(old, new) - _OPENING, 0)
         old, new = f"…{old[start:]}", f"…{new[start:]}"
     if _cut(old).split() == _cut(new).split():
-        return Difference("changes", f"in the spaces of {words.code(_cut(new))}")
-    return Difference("changes", f"from {words.code(_cut(old))} to {words.code(_cut(new))}")
+        return TextDifference("changes", f"in the spaces of {words.code(_cut(new))}")
+    return TextDifference("changes", f"from {words.code(_cut(old))} to {words.code(_cut(new))}")
 
 
 def _hunks(olds: list[str], news: list[str]) -> list[_Hunk]:
@@ -112,7 +112,7 @@ def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
     return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _one_sided(olds: list[str], news: list[str], hunk: _Hunk) -> Difference | None:
+def _one_sided(olds: list[str], news: list[str], hunk: _Hunk) -> TextDifference | None:
     """For whole items that are only added or only taken out, such as a branch of a CASE."""
     if hunk.old_start == hunk.old_end:
         verb, tokens, start, end = "gains", news, hunk.new_start, hunk.new_end
@@ -133,7 +133,7 @@ def _one_sided(olds: list[str], news: list[str], hunk: _Hunk) -> Difference | No
         text = "".join(item).strip(", ")
         # A number alone does not tell where it stands.
         if is_whole and _is_balanced(item) and not text.isdigit():
-            return Difference(verb, words.code(_cut(text, _LONGEST + _OPENING)))
+            return TextDifference(verb, words.code(_cut(text, _LONGEST + _OPENING)))
     return None
 
 

@@ -9,7 +9,7 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.part import grouped
 
 
-class Selection:
+class NodeSelection:
     def __init__(
         self, graph: RefGraph, handles: Collection[str] | None = None, rewired: Collection[str] = ()
     ) -> None:

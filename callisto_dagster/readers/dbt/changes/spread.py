@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from callisto_dagster.readers.dbt.changes.edits import edited_handles
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.project.cycles import cycles
 from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.node import DbtNode
@@ -37,13 +37,13 @@ class _Pair:
         return len(places) == 2 and places[0] == places[1]
 
 
-def select(bases: Sequence[RefGraph], heads: Sequence[RefGraph]) -> dict[RefGraph, Selection]:
+def select(bases: Sequence[RefGraph], heads: Sequence[RefGraph]) -> dict[RefGraph, NodeSelection]:
     """Outside a graph's selection, the two sides have the same definitions and break the same rules."""
     pairs = [_Pair(head.base, head) for head in heads]
     pairs += [_Pair(base, None) for base in bases if all(head.base is not base for head in heads)]
     _Spread(pairs).run()
     return {
-        graph: Selection(graph, None if pair.is_whole else pair.handles, pair.rewired)
+        graph: NodeSelection(graph, None if pair.is_whole else pair.handles, pair.rewired)
         for pair in pairs
         for graph in pair.sides
     }

@@ -16,7 +16,7 @@ _INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packa
 
 
 @dataclass
-class Dependencies:
+class NodeDependencies:
     packages: dict[str, Package] = field(default_factory=dict)
     # Available but not listed as dependencies: their macros can be called, and their models are not built.
     unrequested: dict[str, Package] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Dependencies:
 
 def find_roots(
     tree: Tree, base_tree: Tree | None, options: ReadOptions
-) -> list[tuple[Package, Dependencies]]:
+) -> list[tuple[Package, NodeDependencies]]:
     """Every project in the tree that no other installs, each with what it installs."""
     local = {root: Package(tree, root, options.cache, base_tree) for root in _project_folders(tree)}
     harnesses = sample_projects(tree)
@@ -56,11 +56,11 @@ def _project_folders(tree: Tree) -> list[str]:
     return sorted(folder for folder in folders if not folder or folder.endswith("/"))
 
 
-def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
+def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> NodeDependencies:
     vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
     offered = sorted(offered, key=lambda package: release_number(package.version))
     at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
-    found = Dependencies(unrequested={package.name: package for package in at_hand})
+    found = NodeDependencies(unrequested={package.name: package for package in at_hand})
     pending = [root]
     while pending:
         owner = pending.pop()

@@ -6,7 +6,7 @@ from typing import Any
 
 from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.dependencies import Dependencies
+from callisto_dagster.readers.dbt.project.dependencies import NodeDependencies
 from callisto_dagster.readers.dbt.project.functions import functions_of
 from callisto_dagster.readers.dbt.project.package import Package
 from callisto_dagster.readers.dbt.project.target import Target, choose_target
@@ -28,7 +28,7 @@ class DbtProject:
     def __init__(
         self,
         root: Package,
-        dependencies: Dependencies,
+        dependencies: NodeDependencies,
         options: ReadOptions,
         sandbox: Sandbox,
         base: "DbtProject | None",

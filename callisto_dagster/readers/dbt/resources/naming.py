@@ -26,7 +26,7 @@ _ODD_NAMES = ("Ab__c_1", "a", "a_" * 40)
 _PUNCTUATED = "a-b c.d$e"
 
 
-class Naming:
+class RelationNaming:
     def __init__(self, project: DbtProject) -> None:
         self._project = project
         self._stopped: Failure | None = None

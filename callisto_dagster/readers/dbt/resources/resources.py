@@ -6,7 +6,7 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.resources.configure import configure, configure_source
 from callisto_dagster.readers.dbt.resources.listing import Listing
-from callisto_dagster.readers.dbt.resources.naming import Naming
+from callisto_dagster.readers.dbt.resources.naming import RelationNaming
 from callisto_dagster.readers.sandbox.messages import Failure, Name
 
 
@@ -17,7 +17,7 @@ class Resources:
             name: Listing(project, package, place)
             for place, (name, package) in enumerate(project.packages.items())
         }
-        self.naming = Naming(project)
+        self.naming = RelationNaming(project)
         # Once the selection is made, the handles outside it are known to be as they are at the base.
         self.may_differ: Callable[[str], bool] = lambda handle: True
         self._named: dict[str, list[DbtNode]] = {}

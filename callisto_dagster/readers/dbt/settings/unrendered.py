@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.project.dependencies import wanted_in
 from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE
@@ -38,7 +38,7 @@ _DISPATCHED = re.compile(r"[a-z]+__\w+")
 _MAJOR = re.compile(r"[1-9]\d*|0\.\d+")
 
 
-def unrendered_code(selections: Sequence[Selection], path: str) -> Iterator[Skipped]:
+def unrendered_code(selections: Sequence[NodeSelection], path: str) -> Iterator[Skipped]:
     for selection in selections:
         project = selection.graph.project
         name = path.removeprefix(project.root.root) if path.startswith(project.root.root) else ""

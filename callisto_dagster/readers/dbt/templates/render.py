@@ -17,7 +17,7 @@ from callisto_dagster.model.code import (
 )
 from callisto_dagster.model.fetched import PLACEHOLDER
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.sides import SideValues
@@ -39,7 +39,7 @@ _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_
 
 
 class Renderer:
-    def __init__(self, selection: Selection, manifests: Manifests, sides: SideValues) -> None:
+    def __init__(self, selection: NodeSelection, manifests: Manifests, sides: SideValues) -> None:
         self._selection = selection
         self._graph = selection.graph
         self._project = selection.graph.project

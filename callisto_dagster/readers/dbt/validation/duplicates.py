@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import Package
@@ -24,7 +24,7 @@ _DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "saved_quer
 T = TypeVar("T")
 
 
-def duplicates(selection: Selection) -> Iterator[Violation]:
+def duplicates(selection: NodeSelection) -> Iterator[Violation]:
     project = selection.graph.project
     yield from _of_nodes(selection)
     for package in project.packages.values():
@@ -36,7 +36,7 @@ def _repeated(found: Iterable[tuple[Hashable, T]]) -> Iterator[list[T]]:
     return (group for group in grouped(found).values() if len(group) > 1)
 
 
-def _of_nodes(selection: Selection) -> Iterator[Violation]:
+def _of_nodes(selection: NodeSelection) -> Iterator[Violation]:
     # Folders that overlap list a file twice.
     nodes = list({(node.unique_id, node.file, node.line): node for node in selection.enabled}.values())
     for group in _repeated((node.unique_id, node) for node in nodes):
@@ -66,7 +66,7 @@ def _violation(node: DbtNode, reason: str) -> Violation:
     return Violation(node.name, why, None if node.kind == "source" else node)
 
 
-def _of_entries(selection: Selection, package: Package) -> Iterator[Violation]:
+def _of_entries(selection: NodeSelection, package: Package) -> Iterator[Violation]:
     """dbt ignores the entries of resources that it does not build."""
     project = selection.graph.project
     built = {(f"{node.kind}s", node.name): None for node in selection.enabled if node.package is package}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from callisto_dagster.model.code import Unreadable
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
 from callisto_dagster.readers.dbt.settings.names import KNOWN_ENTRY_KEYS, TABLE_SECTIONS
@@ -17,7 +17,7 @@ _Fault = tuple[Entry, str]  # the mapping that holds it, and the reason
 _CALL = re.compile(r"""\{\{-?\s*doc\(\s*["'](\w+)["']\s*\)\s*-?\}\}""")
 
 
-def malformed(selection: Selection, changed: Collection[str]) -> Iterator[Violation]:
+def malformed(selection: NodeSelection, changed: Collection[str]) -> Iterator[Violation]:
     """`changed` has the paths that differ between the two sides."""
     for package in selection.graph.project.packages.values():
         for path, inner in package.property_files.items():
@@ -70,7 +70,7 @@ def _of_tests(holder: Entry) -> str | None:
     return None
 
 
-def refused_docs(selection: Selection, has_changed_docs: bool) -> Iterator[Violation]:
+def refused_docs(selection: NodeSelection, has_changed_docs: bool) -> Iterator[Violation]:
     project = selection.graph.project
     for package in project.packages.values() if selection.is_whole or has_changed_docs else ():
         for name, paths in package.doc_blocks.items():

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import called
 from callisto_dagster.readers.dbt.project.locations import SettingLocations, is_enabled
@@ -47,7 +47,7 @@ def violation_in(package: Package, path: str, found: Entry, reason: str, remedy:
 
 
 class ProjectRules:
-    def __init__(self, selection: Selection, locations: SettingLocations) -> None:
+    def __init__(self, selection: NodeSelection, locations: SettingLocations) -> None:
         self._selection = selection
         self._graph = selection.graph
         self._project = selection.graph.project

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from callisto_dagster.readers.dbt.changes.selection import Selection
+from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.checks.generic_tests import GenericTests
 from callisto_dagster.readers.dbt.checks.unit_tests import UnitTests
 from callisto_dagster.readers.dbt.project.locations import SettingLocations
@@ -12,7 +12,7 @@ from callisto_dagster.readers.dbt.validation.properties import malformed, refuse
 from callisto_dagster.readers.dbt.validation.rules import ProjectRules, Violation
 
 
-def new_violations(head: Selection, base: Selection | None) -> list[Violation]:
+def new_violations(head: NodeSelection, base: NodeSelection | None) -> list[Violation]:
     """The base evidently runs, so a violation there is our mistake."""
     root = head.graph.project.root
     found = list(_violations(head, root))
@@ -20,7 +20,7 @@ def new_violations(head: Selection, base: Selection | None) -> list[Violation]:
     return [one for one in found if (one.name, one.why.reason) not in known]
 
 
-def _violations(selection: Selection, head_root: Package) -> Iterator[Violation]:
+def _violations(selection: NodeSelection, head_root: Package) -> Iterator[Violation]:
     project = selection.graph.project
     rules, generic = ProjectRules(selection, SettingLocations(project)), GenericTests(project)
     yield from duplicates(selection)

@@ -12,7 +12,7 @@ from callisto_dagster.render.blocks.document import Words, code, listed
 from callisto_dagster.render.blocks.report.layout import (
     LONGEST_ITEM,
     DisplayLimits,
-    Section,
+    ReportSection,
     clipped,
     length,
     list_section,
@@ -41,7 +41,7 @@ class _Part(NamedTuple):
     is_whole: bool = True
 
 
-def edits_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
+def edits_section(report: Report, places: Places, limits: DisplayLimits) -> ReportSection:
     by_dataset: dict[Dataset, list[Edit]] = {}
     unread = {item.file for item in report.unanalysed}
     for edit in report.edits:

@@ -29,7 +29,7 @@ from callisto_dagster.render.blocks.findings import (
     foremost,
     unsaid_noun,
 )
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, clipped, left_out
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, ReportSection, clipped, left_out
 from callisto_dagster.render.blocks.report.places import Places, owners
 from callisto_dagster.render.pictures.report_graph import column_paths
 
@@ -49,7 +49,7 @@ class ImpactTable:
         starts = {one.path[0].node.dataset for found in self._found for one in found.impacts if one.path}
         self._has_one_start = len(starts) == 1
 
-    def section(self, limits: DisplayLimits) -> Section:
+    def section(self, limits: DisplayLimits) -> ReportSection:
         detailed = by_reason(self._found)
         found = (
             detailed if len(essential(detailed)) <= min(limits.lines, DisplayLimits.lines) else self._found
@@ -73,7 +73,7 @@ class ImpactTable:
             title = f"{'Also affected' if count else 'Affected'}: {listed(counted(rest), _MOST_KINDS)}"
             return [Fold(title, [*inside, *left_out(len(rest) - limits.folded, "line")])]
 
-        return Section(min(len(essential(found)), limits.lines), shown, folded)
+        return ReportSection(min(len(essential(found)), limits.lines), shown, folded)
 
     def paths(self, limits: DisplayLimits) -> list[Block]:
         """The graph's paths as text, if any has more hops than the table shows."""

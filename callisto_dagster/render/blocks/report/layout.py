@@ -36,7 +36,7 @@ class DisplayLimits:
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     """A part of the report, of which the first screen shows as many items as fit."""
 
     # The most items that may be shown.
@@ -49,7 +49,7 @@ class Section:
         return size(self.shown(count)) + size(self.folded(count))
 
 
-def share(sections: Sequence[Section], room: int) -> list[int]:
+def share(sections: Sequence[ReportSection], room: int) -> list[int]:
     """How many items of each section to show. They take one more in turn, in the order given."""
     counts = [0] * len(sections)
     sizes = [section.size(0) for section in sections]
@@ -115,7 +115,7 @@ def list_section(
     most: int,
     fold_title: str,
     in_full: Sequence[Words] | None = None,
-) -> Section:
+) -> ReportSection:
     """`in_full` is the list that the fold holds, where `items` sum it up. Its title takes their number."""
     whole = items if in_full is None else in_full
 
@@ -129,7 +129,7 @@ def list_section(
         more: list[Words] = [[f"And {len(items) - count:,} more."]] if 0 < count < len(items) else []
         return titled(title, [*map(clipped, items[:count]), *more])
 
-    return Section(min(len(items), most, limits.items), shown, folded)
+    return ReportSection(min(len(items), most, limits.items), shown, folded)
 
 
 def left_out(count: int, what: str) -> list[Block]:

@@ -8,7 +8,13 @@ from callisto_dagster.model.report import Caution, Report, TaggedFlow, Unanalyse
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.blocks.document import Paragraph, Strong, Words, code, listed
 from callisto_dagster.render.blocks.findings import unsaid_noun
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, clipped, length, list_section
+from callisto_dagster.render.blocks.report.layout import (
+    DisplayLimits,
+    ReportSection,
+    clipped,
+    length,
+    list_section,
+)
 from callisto_dagster.render.blocks.report.places import Places, owners
 
 _MOST_NAMES = 3
@@ -24,19 +30,19 @@ _OF_SEVERAL: dict[WarningKind, str] = {
 }
 
 
-def since_push_section(report: Report) -> Section:
+def since_push_section(report: Report) -> ReportSection:
     since = report.since_push
     if not (since and (since.broken or since.mended)):
-        return Section(0, lambda _: ())
+        return ReportSection(0, lambda _: ())
     lists = {"newly broken": since.broken, "mended": since.mended}
     said = [
         f"{what}: {listed(list(map(code, names)), _MOST_NAMES)}" for what, names in lists.items() if names
     ]
     words = clipped([Strong(f"Since {since.commit[:7]},"), f" {'; '.join(said)}."])
-    return Section(1, lambda count: [Paragraph(words)] * count)
+    return ReportSection(1, lambda count: [Paragraph(words)] * count)
 
 
-def tagged_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
+def tagged_section(report: Report, places: Places, limits: DisplayLimits) -> ReportSection:
     alike: dict[tuple[str, Dataset], list[TaggedFlow]] = {}
     for flow in report.tagged:
         alike.setdefault((flow.tag, flow.dataset), []).append(flow)
@@ -59,7 +65,7 @@ def _flow(flows: Sequence[TaggedFlow], places: Places) -> Words:
     return [said, *places.in_brackets(first.file, first.line), *owned, "."]
 
 
-def unanalysed_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
+def unanalysed_section(report: Report, places: Places, limits: DisplayLimits) -> ReportSection:
     alike: dict[str, list[Unanalysed]] = {}
     for item in report.unanalysed:
         alike.setdefault(item.reason, []).append(item)
@@ -82,7 +88,7 @@ def _unread(items: Sequence[Unanalysed], places: Places) -> Words:
     return [*place, first.reason.rstrip(".") + ".", *after]
 
 
-def warning_sections(report: Report, limits: DisplayLimits) -> tuple[Section, Section]:
+def warning_sections(report: Report, limits: DisplayLimits) -> tuple[ReportSection, ReportSection]:
     """What to do before deploying, and what only needs to be known."""
     # A full refresh also brings the earlier rows into line.
     rebuilt = {one.dataset for one in report.warnings if one.kind == "full_refresh"}
@@ -95,7 +101,9 @@ def warning_sections(report: Report, limits: DisplayLimits) -> tuple[Section, Se
     )
 
 
-def _warnings(title: str, warnings: Sequence[Caution], limits: DisplayLimits, fold_title: str) -> Section:
+def _warnings(
+    title: str, warnings: Sequence[Caution], limits: DisplayLimits, fold_title: str
+) -> ReportSection:
     by_kind: dict[WarningKind, list[str]] = {}
     for warning in warnings:
         by_kind.setdefault(warning.kind, []).append(warning.words)
@@ -110,7 +118,7 @@ def _warnings(title: str, warnings: Sequence[Caution], limits: DisplayLimits, fo
     return list_section(title, items, limits, most=3, fold_title=fold_title, in_full=in_full)
 
 
-def fixed_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
+def fixed_section(report: Report, places: Places, limits: DisplayLimits) -> ReportSection:
     items = [[f"{places.dataset(item.dataset)}: {item.reason}"] for item in report.fixed]
     names = listed([places.dataset(item.dataset) for item in report.fixed], _MOST_NAMES)
     summary = [[f"{names}."]] if len(items) > 2 or sum(map(length, items)) > _LONGEST_FIXES else items

@@ -2,19 +2,19 @@
 
 from callisto_dagster.model.fix import Fix, LeftReader
 from callisto_dagster.model.units import plural
-from callisto_dagster.render.blocks.document import Block, Code, Fold, Paragraph, Strong, Words, code
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, left_out, titled
+from callisto_dagster.render.blocks.document import Block, CodeBlock, Fold, Paragraph, Strong, Words, code
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, ReportSection, left_out, titled
 from callisto_dagster.render.blocks.report.places import Places, owners
 
 
-def patch_section(fix: Fix | None, places: Places, limits: DisplayLimits, command: str) -> Section:
+def patch_section(fix: Fix | None, places: Places, limits: DisplayLimits, command: str) -> ReportSection:
     """`command` prints the patch."""
     if fix is None or not (fix.fixed or fix.left):
-        return Section(0, lambda _: ())
+        return ReportSection(0, lambda _: ())
     left = f"{plural(len(fix.left), 'reader')} {'is' if len(fix.left) == 1 else 'are'} left to mend by hand"
     run = code(f"{command} | git apply")
     said = f" {run} mends {plural(len(fix.fixed), 'file')}" + (f"; {left}." if fix.left else ".")
-    inside: list[Block] = [Code(fix.patch, "diff")] if fix.patch and limits.patch else []
+    inside: list[Block] = [CodeBlock(fix.patch, "diff")] if fix.patch and limits.patch else []
     has_patch = bool(inside)
     inside += titled(
         "Left to mend:" if has_patch else None,
@@ -29,7 +29,7 @@ def patch_section(fix: Fix | None, places: Places, limits: DisplayLimits, comman
         if has_patch
         else "Left to mend by hand"
     )
-    return Section(
+    return ReportSection(
         bool(fix.fixed),
         lambda count: [Paragraph([Strong("To fix it:"), said])] * count,
         lambda _: [Fold(title, inside)] if inside else [],

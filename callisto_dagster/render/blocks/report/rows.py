@@ -3,7 +3,7 @@
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Report, RowEffect, column_words
 from callisto_dagster.render.blocks.document import Words, code, listed
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, list_section
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, ReportSection, list_section
 from callisto_dagster.render.blocks.report.places import Places
 
 _PROVED = {"removes_rows": " This only removes rows.", "adds_rows": " This only adds rows."}
@@ -20,7 +20,7 @@ def inflating(report: Report) -> list[RowEffect]:
     return [one for one in report.row_effects if one.kind == "may_repeat_rows" and one.totals]
 
 
-def hazards_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
+def hazards_section(report: Report, places: Places, limits: DisplayLimits) -> ReportSection:
     hazards = [one for one in report.row_effects if one.kind not in _PROVED]
     hazards.sort(key=lambda one: (not one.totals, one.kind != "may_repeat_rows"))
     items = [_hazard(one, places) for one in hazards]

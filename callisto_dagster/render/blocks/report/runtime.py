@@ -8,7 +8,7 @@ from callisto_dagster.model.runtime import METRIC_LABELS, Comparison, MetricChan
 from callisto_dagster.render.blocks import figures
 from callisto_dagster.render.blocks.document import Block, Bullets, Fold, Paragraph, ShortNames, code, grid
 from callisto_dagster.render.blocks.jobs import metric_cells
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, ReportSection
 
 _MOST_LINES = 12
 _MOST_NOTES = 5
@@ -20,7 +20,7 @@ def job_name(job: Job) -> str:
     return code(job.name if "/" in job.name else ".".join(job.name.split(".")[-2:]))
 
 
-def runtime_section(comparisons: Sequence[Comparison], limits: DisplayLimits) -> Section:
+def runtime_section(comparisons: Sequence[Comparison], limits: DisplayLimits) -> ReportSection:
     """A table for each job whose new version has run. The others share one, of their baselines."""
     waiting = [found for found in comparisons if found.after is None and len(comparisons) > 1]
     # Those whose SQL suggests a change of cost come first.
@@ -44,7 +44,7 @@ def runtime_section(comparisons: Sequence[Comparison], limits: DisplayLimits) ->
         title = f"Runtime of {units.plural(jobs, 'more job' if count else 'job')}"
         return [Fold(title, inside)] if jobs else []
 
-    return Section(min(len(measured), limits.jobs) + has_baselines, shown, folded)
+    return ReportSection(min(len(measured), limits.jobs) + has_baselines, shown, folded)
 
 
 def _baselines(shown: Sequence[Comparison]) -> Iterator[Block]:

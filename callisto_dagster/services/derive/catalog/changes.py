@@ -16,7 +16,7 @@ from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import DATASET_EVENTS, FACET_SETS
 from callisto_dagster.model.tables.runtime import EXECUTIONS, FOLDED_RUNS, JOB_VARIANTS
-from callisto_dagster.services.derive.catalog.history import History, graph_variants
+from callisto_dagster.services.derive.catalog.history import UsageHistory, graph_variants
 from callisto_dagster.store.changes import Since
 
 _FROM_EVENTS = (DATASET_IDENTITIES, JOB_VARIANTS, EXECUTIONS, FOLDED_RUNS, DATASET_EVENTS, FACET_SETS)
@@ -28,7 +28,7 @@ def has_only_runs(since: Since, reads: Collection[Table[Any]]) -> bool:
 
 
 def read_changes(
-    since: Since, history: History, jobs: pl.DataFrame, datasets: pl.DataFrame
+    since: Since, history: UsageHistory, jobs: pl.DataFrame, datasets: pl.DataFrame
 ) -> GraphChanges | None:
     """`jobs` and `datasets` are the stored rows of `graph_jobs` and `graph_datasets`."""
     variants, asked = since.changes(JOB_VARIANTS), history.queries.touched
@@ -42,7 +42,7 @@ def read_changes(
     return GraphChanges(later_jobs, later_uses, pl.concat([other_jobs, looking]).unique(), other_datasets)
 
 
-def _changed_names(history: History, new_names: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
+def _changed_names(history: UsageHistory, new_names: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
     """The names that may resolve otherwise: those of datasets that came or went, and of one run alone."""
     sides = (
         uses.join(changed, on=_NAME, how="semi").select(_NAME).unique()

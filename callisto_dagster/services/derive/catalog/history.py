@@ -41,7 +41,7 @@ def graph_variants(variants: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-class History:
+class UsageHistory:
     """Reads everything if `since` is None. Nothing is stored until `write`."""
 
     def __init__(self, store: StoreReader, config: Config, since: Since | None) -> None:

@@ -13,15 +13,15 @@ from callisto_dagster.catalog.build.dependencies import graph_datasets, graph_jo
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.facet_schemas import FacetUse
 from callisto_dagster.catalog.build.later_runs import GraphChanges, listed_datasets
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.runtime import JOB_VARIANTS
 from callisto_dagster.model.tables.summaries import GRAPH_JOBS, DatasetLink, GraphJobRow
 from callisto_dagster.services.catalog import read_identities
-from callisto_dagster.services.derive.catalog.history import History
+from callisto_dagster.services.derive.catalog.history import UsageHistory
 from callisto_dagster.services.derive.catalog.sources import new_draft
-from callisto_dagster.services.derive.catalog.writing import Scope, among
+from callisto_dagster.services.derive.catalog.writing import WriteScope, among
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import StoreReader
 
@@ -38,8 +38,10 @@ class StoredGraph:
     datasets: pl.DataFrame
 
 
-class PartBuilder:
-    def __init__(self, store: StoreReader, config: Config, history: History, stored: StoredGraph) -> None:
+class GraphPartBuilder:
+    def __init__(
+        self, store: StoreReader, config: Config, history: UsageHistory, stored: StoredGraph
+    ) -> None:
         self._store, self._config, self._history, self._stored = store, config, history, stored
         self._jobs = stored.jobs.rename(dict(zip(("namespace", "name"), _JOB, strict=True)))
         self._links = self._jobs.select(*_JOB, "links").explode("links").drop_nulls("links").unnest("links")
@@ -48,8 +50,8 @@ class PartBuilder:
         self.bound = 0
 
     def build(
-        self, changes: GraphChanges, index: Cache, contents: Cache
-    ) -> tuple[CatalogDraft, Scope] | None:
+        self, changes: GraphChanges, index: LineageCache, contents: LineageCache
+    ) -> tuple[CatalogDraft, WriteScope] | None:
         """The draft, and which of its jobs and datasets it has in full. None if only the whole will do.
 
         A dataset's rows need every job that names it, and a job's rows need the writers of all that it
@@ -81,11 +83,16 @@ class PartBuilder:
             needed = (named | seen) & self._volatile(draft)
             needed.update(*(_depending(before.get(job), after.get(job)) for job in changed | reached))
             if named <= seen and reached <= jobs and needed <= datasets:
-                return draft, Scope(jobs, datasets)
+                return draft, WriteScope(jobs, datasets)
             changed, datasets, seen = changed | reached, datasets | needed, seen | named
 
     def _draft(
-        self, jobs: set[Job], writers: set[Job], seen: set[Dataset], index: Cache, contents: Cache
+        self,
+        jobs: set[Job],
+        writers: set[Job],
+        seen: set[Dataset],
+        index: LineageCache,
+        contents: LineageCache,
     ) -> CatalogDraft:
         """The `writers` are there for the columns of their tables, and keep their cached lineage."""
         variants = to_rows(JOB_VARIANTS, self._history.variants.filter(among(jobs | writers, _JOB)))

@@ -11,7 +11,7 @@ from callisto_dagster.catalog.build.assemble import bind_shard, build, is_local
 from callisto_dagster.catalog.build.dating import GraphFrames, dated
 from callisto_dagster.catalog.build.later_runs import moved_forward, with_later_sql
 from callisto_dagster.catalog.graph.coverage import configured_namespaces, coverage_of
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables import catalog as tables
@@ -21,8 +21,8 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.snowflake import ACCOUNTS
 from callisto_dagster.model.tables.summaries import GRAPH_DATASETS, GRAPH_JOBS
 from callisto_dagster.services.derive.catalog.changes import read_changes
-from callisto_dagster.services.derive.catalog.history import History
-from callisto_dagster.services.derive.catalog.part import PartBuilder, StoredGraph
+from callisto_dagster.services.derive.catalog.history import UsageHistory
+from callisto_dagster.services.derive.catalog.part import GraphPartBuilder, StoredGraph
 from callisto_dagster.services.derive.catalog.sources import read_sources
 from callisto_dagster.services.derive.catalog.writing import DraftWriter, Frames
 from callisto_dagster.services.workspace import Workspace
@@ -46,7 +46,7 @@ def refresh_catalog(
     workspace: Workspace, cursor: str | None, since: Since | None, *, only_runs: bool
 ) -> Outcome:
     """`only_runs` says that neither the other sources nor the lineage cache have changed `since`."""
-    refresh = _Refresh(workspace, History(workspace.store, workspace.config, since))
+    refresh = _Refresh(workspace, UsageHistory(workspace.store, workspace.config, since))
     last = msgspec.json.decode(cursor, type=_Cursor) if cursor else None
     if not (since and only_runs and last and not last.ends_now and refresh.update(since, last)):
         last = refresh.build_whole(anew=cursor is None)
@@ -56,7 +56,7 @@ def refresh_catalog(
 def bind_catalog_shard(workspace: Workspace, pinned: StoreReader, shard: Shard) -> Outcome:
     """Binds one shard's SQL into the lineage cache, where the refresh finds and validates it."""
     store, (index, contents) = workspace.store, _open_caches(pinned)
-    draft, sources = read_sources(pinned, workspace.config, History(pinned, workspace.config, None))
+    draft, sources = read_sources(pinned, workspace.config, UsageHistory(pinned, workspace.config, None))
     bound = bind_shard(draft, sources, index, contents, shard, workspace.progress)
     # Both writes share one lock, or a refresh could drop the contents before the index names them.
     with store.locked():
@@ -64,20 +64,22 @@ def bind_catalog_shard(workspace: Workspace, pinned: StoreReader, shard: Shard) 
     return Outcome({"scripts bound": bound})
 
 
-def _open_caches(store: StoreReader) -> tuple[Cache, Cache]:
-    def opened(table: Table[CacheRow]) -> Cache:
-        return Cache(cache(lambda: dict(zip(*map(pl.Series.to_list, store.frame(table)), strict=True))))
+def _open_caches(store: StoreReader) -> tuple[LineageCache, LineageCache]:
+    def opened(table: Table[CacheRow]) -> LineageCache:
+        return LineageCache(
+            cache(lambda: dict(zip(*map(pl.Series.to_list, store.frame(table)), strict=True)))
+        )
 
     return opened(tables.LINEAGE_INDEX), opened(tables.LINEAGE_CACHE)
 
 
-def _add_to_caches(workspace: Workspace, index: Cache, contents: Cache) -> None:
+def _add_to_caches(workspace: Workspace, index: LineageCache, contents: LineageCache) -> None:
     workspace.store.add(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
     workspace.store.upsert(tables.LINEAGE_INDEX, [CacheRow(*entry) for entry in index.added.items()])
 
 
 class _Refresh:
-    def __init__(self, workspace: Workspace, history: History) -> None:
+    def __init__(self, workspace: Workspace, history: UsageHistory) -> None:
         self._workspace, self._store, self._history = workspace, workspace.store, history
         self._index, self._contents = _open_caches(self._store)
         # The rows of the tables that may have changed.
@@ -101,7 +103,7 @@ class _Refresh:
         if changes.jobs.height or changes.datasets.height:
             if not last.is_local:
                 return False
-            builder = PartBuilder(store, self._workspace.config, self._history, stored)
+            builder = GraphPartBuilder(store, self._workspace.config, self._history, stored)
             part, self._bound = builder.build(changes, self._index, self._contents), builder.bound
             if part is None:
                 return False

@@ -26,7 +26,7 @@ from callisto_dagster.model.tables import avro, code, runtime, snowflake
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.services.account_objects import read_account_scripts, sorted_rows
 from callisto_dagster.services.catalog import read_identities
-from callisto_dagster.services.derive.catalog.history import History
+from callisto_dagster.services.derive.catalog.history import UsageHistory
 from callisto_dagster.services.derive.catalog.uses import read_facets
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.frames import to_rows
@@ -36,7 +36,7 @@ from callisto_dagster.store.writes import around
 _QUERY = ("namespace", "query_id")
 
 
-def read_sources(store: StoreReader, config: Config, history: History) -> tuple[CatalogDraft, Sources]:
+def read_sources(store: StoreReader, config: Config, history: UsageHistory) -> tuple[CatalogDraft, Sources]:
     """An empty catalog draft, and the sources to fill it from."""
     variants = to_rows(runtime.JOB_VARIANTS, history.variants)
     uses = list(map(FacetUse._make, history.uses.select(FacetUse._fields).iter_rows()))

@@ -16,13 +16,13 @@ from callisto_dagster.model.tables.summaries import DATASET_CHECKS, DATASET_USES
 from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.openlineage.facets import ASSERTIONS
 from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB
-from callisto_dagster.services.derive.summary import Summary
+from callisto_dagster.services.derive.summary import SummaryTable
 from callisto_dagster.store.changes import Since
 from callisto_dagster.store.frames import schema_of
 from callisto_dagster.store.reader import StoreReader
 
-_USES = Summary(DATASET_USES, "mentions", ("successes",), ("first_seen",), ("last_seen", "last_success"))
-_CHECKS = Summary(DATASET_CHECKS, "mentions", last=("checked_at", "run_id", *JOB))
+_USES = SummaryTable(DATASET_USES, "mentions", ("successes",), ("first_seen",), ("last_seen", "last_success"))
+_CHECKS = SummaryTable(DATASET_CHECKS, "mentions", last=("checked_at", "run_id", *JOB))
 _SIDES = ("inputs", "outputs")
 _RUN_FACTS = ("run_id", "kind", "integration", "state", "delivered", "started_at", "last_event_at")
 _PLACEMENT = ("execution_id", *JOB, "environment")
@@ -32,7 +32,7 @@ _MOST_CHANGED = 250_000
 
 
 @dataclass(frozen=True)
-class DatasetNames:
+class UsedNames:
     """Resolves reported names in frames. `identities` needs only the rows that merge different spellings."""
 
     known: pl.DataFrame
@@ -106,7 +106,7 @@ def _listed(runs: pl.LazyFrame, side: str) -> pl.LazyFrame:
 
 def read_uses(
     store: StoreReader,
-    names: DatasetNames,
+    names: UsedNames,
     variants: pl.DataFrame,
     stored: pl.DataFrame,
     changed: tuple[Mentions, Mentions] | None,
@@ -126,7 +126,7 @@ def read_uses(
     return pl.concat([found, _USES.of(_by_identity(names, [_static_uses(listed, "designed")]))])
 
 
-def _uses(names: DatasetNames, mentions: Mentions) -> pl.LazyFrame:
+def _uses(names: UsedNames, mentions: Mentions) -> pl.LazyFrame:
     delivered = pl.col("delivered")
     sides = (
         ("inputs", mentions.runs, delivered | (pl.col("state") == "RUNNING")),
@@ -152,14 +152,14 @@ def _static_uses(events: pl.LazyFrame, role: str) -> pl.LazyFrame:
     )
 
 
-def _by_identity(names: DatasetNames, parts: list[pl.LazyFrame]) -> pl.LazyFrame:
+def _by_identity(names: UsedNames, parts: list[pl.LazyFrame]) -> pl.LazyFrame:
     rows = pl.concat(part.with_columns(mentions=1).select(_USES.columns) for part in parts)
     # A name that starts with @ is a stage.
     return names.resolve(_USES.of(rows).filter(~pl.col("name").str.starts_with("@"))).lazy()
 
 
 def read_checks(
-    store: StoreReader, names: DatasetNames, stored: pl.DataFrame, changed: tuple[Mentions, Mentions] | None
+    store: StoreReader, names: UsedNames, stored: pl.DataFrame, changed: tuple[Mentions, Mentions] | None
 ) -> pl.DataFrame:
     """The rows of `dataset_checks`."""
 
@@ -195,7 +195,7 @@ def _checked(mentions: Mentions) -> pl.LazyFrame:
     return listed.explode("facets_id")
 
 
-def _checks(names: DatasetNames, mentions: Mentions, sets: pl.DataFrame) -> pl.LazyFrame:
+def _checks(names: UsedNames, mentions: Mentions, sets: pl.DataFrame) -> pl.LazyFrame:
     if sets.is_empty():
         return schema_of(DATASET_CHECKS).to_frame(eager=False)
     rows = _checked(mentions).join(sets.lazy(), on="facets_id")

@@ -12,7 +12,7 @@ from callisto_dagster.catalog.build import edge_rows, node_rows
 from callisto_dagster.catalog.build.dependencies import graph_datasets, graph_jobs
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.schemas import Schema
-from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables import catalog as tables
@@ -51,7 +51,7 @@ def among(named: Collection[Job] | Collection[Dataset], columns: tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Scope:
+class WriteScope:
     """The jobs and datasets whose rows a draft of a part of the graph gives."""
 
     jobs: set[Job]
@@ -65,7 +65,13 @@ class DraftWriter:
     """With no `scope` the draft is the whole graph. `anew` makes it trust no stored part."""
 
     def __init__(
-        self, store: Store, draft: CatalogDraft, contents: Cache, scope: Scope | None, *, anew: bool
+        self,
+        store: Store,
+        draft: CatalogDraft,
+        contents: LineageCache,
+        scope: WriteScope | None,
+        *,
+        anew: bool,
     ) -> None:
         self._store, self._draft, self._contents, self._scope, self._anew = (
             store,

@@ -33,7 +33,7 @@ from callisto_dagster.runtime.versions.origins import (
     with_origins,
     without_unrelated_commits,
 )
-from callisto_dagster.services.derive.summary import Summary
+from callisto_dagster.services.derive.summary import SummaryTable
 from callisto_dagster.services.derive.versions import executions, variants
 from callisto_dagster.services.derive.versions.changes import VersionChanges, deciding, read_changes
 from callisto_dagster.store.changes import Since
@@ -44,7 +44,7 @@ _NO_PRODUCTION = (
     "Every run so far looks like a preview or a development run, and only production feeds the graph. "
     'If that is wrong, add an `[[environments.rules]]` entry with `environment = "production"`.'
 )
-_REPORTED = Summary(JOB_PLACEMENTS, "executions", greatest=("started_at",))
+_REPORTED = SummaryTable(JOB_PLACEMENTS, "executions", greatest=("started_at",))
 # Jobs are replayed in groups of about this many executions, which bounds the memory that it takes.
 _EXECUTIONS_AT_ONCE = 200_000
 

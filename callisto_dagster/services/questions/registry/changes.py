@@ -11,7 +11,7 @@ from callisto_dagster.model.fix import Fix
 from callisto_dagster.model.report import Report, Unanalysed
 from callisto_dagster.model.stored_reports import PullReport, Reviews, StoredReport
 from callisto_dagster.render.blocks import reports
-from callisto_dagster.render.blocks.document import Block, Code, Paragraph, code, lead
+from callisto_dagster.render.blocks.document import Block, CodeBlock, Paragraph, code, lead
 from callisto_dagster.render.blocks.fix import fix_blocks
 from callisto_dagster.render.blocks.lineage import unmapped_blocks
 from callisto_dagster.services.questions.context import QueryContext
@@ -114,7 +114,7 @@ class WorkingTreeFix(Question[Fix], frozen=True):
     def blocks(self, answer: Fix, context: QueryContext) -> Iterable[Block]:
         yield from fix_blocks(answer)
         if answer.patch:
-            yield Code(answer.patch, "diff")
+            yield CodeBlock(answer.patch, "diff")
 
 
 class ListReports(Question[Reviews], frozen=True):
