@@ -189,7 +189,7 @@ def kept_qualifier(file: str, mention: Mention, old: str) -> Iterator[TextEdit]:
 
 def _enclosing(code: str, position: int, step: int) -> int:
     """Going forwards or backwards, where the parentheses or the statement around the position end."""
-    opening, closing = "()" if step > 0 else ")("
+    opening, closing = ("(", ")") if step > 0 else (")", "(")
     depth = 0
     for at in range(position, len(code)) if step > 0 else range(position - 1, -1, -1):
         depth += (code[at] == opening) - (code[at] == closing)

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,8 +27,10 @@ def command(
     from callisto_dagster.services.questions.sql_lineage import batch_lineage, file_lineage
 
     if batch and not file:
+        gc.freeze()  # What has been imported stays, so the collector need not go through it again.
         for line in batch_lineage(batch, dialect):
             print(msgspec.json.encode(line).decode())
+        gc.unfreeze()
         return
     if batch or not file:
         raise InputError(

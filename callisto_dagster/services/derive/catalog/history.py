@@ -51,7 +51,7 @@ class UsageHistory:
         self.variants = graph_variants(store.scan(JOB_VARIANTS))
         known = store.frame(DATASET_IDENTITIES)
         merges = to_rows(DATASET_IDENTITIES, known.filter(_MERGES))
-        self.names = uses.DatasetNames(known, Identities(store.rows(NAMESPACE_IDENTITIES), merges))
+        self.names = uses.UsedNames(known, Identities(store.rows(NAMESPACE_IDENTITIES), merges))
         self.earlier_uses, self._earlier_checks = self._stored(DATASET_USES), self._stored(DATASET_CHECKS)
         # The identities that have been added, or None if the summaries hold names that have changed.
         self.new_names = self._new_names(since) if since else None
