@@ -47,7 +47,7 @@ def test_a_jobs_figures_are_two_clicks_from_the_catalog(page, asset):
 
 def test_the_filter_offers_a_dotted_name(page):
     find(page, "mart.revenue_daily")
-    page.get_by_text("name=analytics.mart.revenue_daily").click()
+    page.get_by_role("menuitem", name="name=analytics.mart.").click()
     page.keyboard.press("Enter")
     page.get_by_role("link", name="revenue_daily").first.wait_for()
 
