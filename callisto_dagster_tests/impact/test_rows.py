@@ -15,6 +15,8 @@ create table rates (day date, unit text, rate number, unique (day, unit));
 ORDERS = "select o.id, o.amount, o.day from orders o"
 ADDRESSES = " left join addresses a on a.customer_id = o.customer_id"
 LATEST = "(select * from addresses qualify row_number() over (partition by customer_id order by city) = 1)"
+BY_CUSTOMER = "select o.id, o.customer_id from orders o"
+ONE_EACH = "(select customer_id from addresses group by 1)"
 REGIONS = "select o.id, c.region from orders o {} join customers c on c.id = o.customer_id"
 BY_DAY = "select day, sum(amount) as total, max(amount) as top from ({}) group by day"
 BY_MONTH = "select date_trunc('month', day) as period, sum(amount) as total from orders group by 1"
@@ -48,6 +50,11 @@ def effects(workspace, before, after, others=None, file="models/m.sql"):
         (REGIONS.format("left"), REGIONS.format("inner"), [REMOVES]),
         (REGIONS.format("inner"), REGIONS.format("left"), [ADDS, NULLS]),
         (ORDERS, ORDERS + ADDRESSES, [REPEATS]),
+        (
+            f"select o.* from ({BY_CUSTOMER}{ADDRESSES}) o" + ADDRESSES.replace("addresses", ONE_EACH),
+            f"select o.* from ({BY_CUSTOMER}{ADDRESSES}) o" + ADDRESSES,
+            [REPEATS],
+        ),
         (ORDERS, ORDERS + ADDRESSES.replace("addresses", LATEST), []),
         (ORDERS, ORDERS + ADDRESSES.replace("left join addresses", f"join {LATEST}"), [REMOVES]),
         (ORDERS + ADDRESSES + " and is_main", ORDERS + ADDRESSES, [REPEATS]),

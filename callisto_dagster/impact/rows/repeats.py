@@ -75,8 +75,12 @@ class RepeatFinder:
             for side in (self._base, self._head)
         )
         rows = {one.right_rows for one in before if one.conditions <= join.conditions}
-        if not rows or (len(now) > len(before) and step in self._gained):
+        if not rows:
             return True
+        if len(now) > len(before):  # One more join to these tables repeats: a new one, else the last.
+            new = [one for one in self._gained if one.join in now]
+            if step in new or (not new and join is now[-1]):
+                return True
         if join.right_rows in rows or not self._has_other_steps:
             return False
         return self._unfiltered_rows.get(id(step.node)) not in rows
