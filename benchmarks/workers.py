@@ -62,7 +62,9 @@ def run(folder: Path, count: int, days: int, against: str) -> None:
     ratio = two.wall_seconds / one.wall_seconds
     work = f"Two workers against one {against}. Tables that differ: {differing or 'none'}"
     show_header()
-    show(work, two, one, ratio, "at most 0.7x", ratio <= 0.7 and not differing)
+    # Workers are children of a fork server, so only the wall time covers them.
+    times = [f"{cost.wall_seconds:.0f} s wall" for cost in (two, one)]
+    show(work, times[0], times[1], ratio, "at most 0.7x", ratio <= 0.7 and not differing)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,6 @@ class RepeatFinder:
     def __init__(self, base: StudiedScript, head: StudiedScript) -> None:
         self._base, self._head = base, head
         self._gained, self._lost = only_in(head.steps, base.steps), only_in(base.steps, head.steps)
-        # If not, its rows differ only through its inputs, whose own edits are reported on them.
         self._has_other_steps = any(step.kind != "branch" for step in (*self._gained, *self._lost))
 
     def first(self) -> Repeat | None:
@@ -81,9 +80,15 @@ class RepeatFinder:
             new = [one for one in self._gained if one.join in now]
             if step in new or (not new and join is now[-1]):
                 return True
-        if join.right_rows in rows or not self._has_other_steps:
+        if join.right_rows in rows or self._is_inherited(join):
             return False
         return self._unfiltered_rows.get(id(step.node)) not in rows
+
+    def _is_inherited(self, join: JoinFacts) -> bool:
+        """Whether the joined rows differ through an input, whose own edit is reported on that input."""
+        before, after = self._base.inputs, self._head.inputs
+        tables = join.right & before.keys() & after.keys()
+        return not self._has_other_steps and any(before[name].rows != after[name].rows for name in tables)
 
     @cached_property
     def _unfiltered_rows(self) -> dict[int, str]:
