@@ -7,6 +7,9 @@ from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSION_STATS
 from callisto_dagster.services.derive.step import Step, since_whole_run
 from callisto_dagster.services.workspace import Workspace
 
+# An exact median needs all of a version's figures, so a long history is divided by job to bound the memory.
+_EXECUTIONS_AT_ONCE = 750_000
+
 
 def _run(workspace: Workspace, _: str | None) -> Outcome:
     from callisto_dagster.runtime.analysis.stats import version_stats
@@ -16,7 +19,9 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
     if since and (changes := since.changes(EXECUTIONS)) is not None:
         found = changes.touched.select("job_name", "version_id").collect()
         touched = pl.all_horizontal(pl.col(one.name).is_in(one.unique().implode()) for one in found)
-    stats = version_stats(store.scan(EXECUTIONS).filter(touched))
+    count = store.count(EXECUTIONS) // _EXECUTIONS_AT_ONCE + 1
+    portions = [touched & (pl.col("job_name").hash() % count == place) for place in range(count)]
+    stats = pl.concat(version_stats(store.scan(EXECUTIONS).filter(portion)) for portion in portions)
     store.replace(JOB_VERSION_STATS, stats, touched)
     return Outcome({"figures": stats.height})
 
