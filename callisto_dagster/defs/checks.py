@@ -24,6 +24,11 @@ from callisto_dagster.services.derive.regressions import read_regressions
 from callisto_dagster.services.workspace import Workspace
 
 
+def _found_metadata(found: list[str], next_step: str) -> dict[str, Any]:
+    details = cause_entries(found) | {"next step": next_step, "found": bullets(found)} if found else {}
+    return {"count": len(found), **details}
+
+
 def _warning(
     table: Table[Any], find: Callable[[Workspace], list[str]], next_step: str
 ) -> dg.AssetChecksDefinition:
@@ -35,9 +40,7 @@ def _warning(
     def check(callisto: CallistoResource) -> dg.AssetCheckResult:
         with plain_failures():
             found = find(callisto.workspace())
-        metadata: dict[str, Any] = {"count": len(found)}
-        if found:
-            metadata |= cause_entries(found) | {"next step": next_step, "found": bullets(found)}
+        metadata = _found_metadata(found, next_step)
         first = as_text("; ".join(found[:3]) + "; and more" * bool(found[3:])) or None
         return dg.AssetCheckResult(
             passed=not found, severity=dg.AssetCheckSeverity.WARN, metadata=metadata, description=first
@@ -91,13 +94,9 @@ def no_regressions(callisto: CallistoResource) -> dg.AssetCheckResult:
     """No production job has stepped up in bytes scanned, credits or duration and stayed there."""
     with plain_failures():
         ongoing = [row for row in read_regressions(callisto.workspace().store.snapshot()) if row.ongoing]
-    metadata: dict[str, Any] = {"count": len(ongoing)}
+    found = [unmarked(summary(row)) for row in ongoing]
+    metadata = _found_metadata(found, "Run `callisto compare` on the job.")
     if ongoing:
-        found = [unmarked(summary(row)) for row in ongoing]
-        metadata |= cause_entries(found) | {
-            "next step": "Run `callisto compare` on the job.",
-            "found": bullets(found),
-        }
         metadata["charts"] = dg.MetadataValue.md(charts(ongoing))
     return dg.AssetCheckResult(passed=not ongoing, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
 

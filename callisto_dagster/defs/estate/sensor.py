@@ -111,16 +111,16 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
     last = msgspec.json.decode(context.cursor or "{}", type=_AssetsCursor)
     with plain_failures():
         workspace = callisto.workspace()
-        snapshot, settings = workspace.store.snapshot().row, workspace.config.dagster
+        snapshot, settings = workspace.store.snapshot(), workspace.config.dagster
         # There is no default URL, since another program may be listening on Dagster's usual port.
         url = os.environ.get(URL_VARIABLE) or settings.url
-        looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot, settings, url]))
-        if not snapshot or looked_at == last.looked_at:
+        looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot.row, settings, url]))
+        if not snapshot.row or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
-        graph, tables = read_asset_graph(workspace), workspace.store.snapshot()
-        shape, events = graph.shape, _latest_events(graph, versioned_jobs(tables))
+        graph = read_asset_graph(workspace)
+        shape, events = graph.shape, _latest_events(graph, versioned_jobs(snapshot))
         new = [digest for digest in events if digest not in last.reported]
-        waiting = new[_report([events[digest] for digest in new], tables, context.instance) :]
+        waiting = new[_report([events[digest] for digest in new], snapshot, context.instance) :]
     summary = f"Recorded {plural(len(new) - len(waiting), 'event')} on the estate's assets."
     problem = None if shape == last.shape else reload_estate(url) if url else _NO_URL
     if problem:
