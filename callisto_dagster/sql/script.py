@@ -139,12 +139,24 @@ def _is_permanent_view(tree: exp.Expr) -> bool:
     return is_view and not tree.find(exp.TemporaryProperty)
 
 
-def parse(text: str, dialect: str, *, first_line: int = 1, functions: frozenset[str] = frozenset()) -> Script:
-    """Raises InputError for an unknown dialect, and never for bad SQL. `functions`: see `shadowed_names`."""
+def parse(
+    text: str,
+    dialect: str,
+    *,
+    first_line: int = 1,
+    functions: frozenset[str] = frozenset(),
+    lists_skipped: bool = True,
+) -> Script:
+    """Raises InputError for an unknown dialect, and never for bad SQL. `functions`: see `shadowed_names`.
+
+    A caller that wants only lineage turns off `lists_skipped`, and must then not rely on `Bound.skipped`.
+    """
     dialect = dialect_name(dialect)
     free_old_trees()
     with ParserLimits(0):
-        reader = ScriptParser(text.removeprefix("\ufeff"), dialect, first_line - 1, 0, functions).read()
+        reader = ScriptParser(text.removeprefix("\ufeff"), dialect, first_line - 1, 0, functions)
+        reader.lists_skipped = lists_skipped
+        reader.read()
     return Script(
         dialect, reader.statements, reader.notes, reader.errors, reader.skipped, reader.possible_variables
     )

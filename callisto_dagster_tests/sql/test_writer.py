@@ -15,6 +15,8 @@ EXPRESSIONS = [
     "case when a < 1 then null else b end",
     "case a when 1 then 'x' end",
     "cast(a as date)",
+    "SUBSTRING(a, 1, 2) = LEFT(b, 2) or ROUND(NULLIF(a, 0), 2) > SQRT(STDDEV_SAMP(c))",
+    "LAG(REPLACE(a, 'x', 'y'), 2) over (order by b)",
     "SUM(a) over (partition by b, c order by d desc, e)",
     "ROW_NUMBER() over (order by a desc nulls last)",
     "SUM(a) over (order by b rows between 1 preceding and current row)",

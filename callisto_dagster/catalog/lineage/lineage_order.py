@@ -86,7 +86,8 @@ class LineageBuilder:
         key = packed_digest("tables", code_version(), undated(sql))
         tables = self._index.get(key, Tables)
         if tables is None:
-            tables = parse(sql.text, sql.dialect).tables(database=sql.default_db, schema=sql.default_schema)
+            script = parse(sql.text, sql.dialect, lists_skipped=False)
+            tables = script.tables(database=sql.default_db, schema=sql.default_schema)
             self._index.put(key, tables)
         return tables
 

@@ -81,7 +81,7 @@ class SqlReader:
 
     def read(self) -> SqlLineage:
         sql, found = self._sql, self._found
-        script = binder.parse(sql.text, sql.dialect)
+        script = binder.parse(sql.text, sql.dialect, lists_skipped=False)
         bind = partial(binder.bind, script, database=sql.default_db, schema=sql.default_schema)
         if listed := bind_listed(script, self._spec, sql, self._lookups, self._is_table, self._declared):
             bound, tables = listed

@@ -81,7 +81,7 @@ def _ask_binder(text: str, dialect: str | None) -> tuple[TableNames, bool]:
     )
 
     try:
-        access = parse(text, dialect or "ansi").table_access()
+        access = parse(text, dialect or "ansi", lists_skipped=False).table_access()
     except InputError:  # A producer may name any dialect.
         return _ask_binder(text, None)
     sides = (access.queried, access.written, access.dropped)

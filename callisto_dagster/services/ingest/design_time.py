@@ -206,7 +206,7 @@ class _Columns:
             return sql.declare(name, [(column.name, column.type) for column in builder.columns])
         if not (variants := self._codebase.render(builder, self.of).variants):
             return None
-        script = sql.parse(variants[0].sql, builder.dialect)
+        script = sql.parse(variants[0].sql, builder.dialect, lists_skipped=False)
         bound = sql.bind(
             script, self._bound.get, database=builder.default_db, schema=builder.default_schema, target=name
         )

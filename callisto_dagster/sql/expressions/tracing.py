@@ -1,6 +1,8 @@
 """Turns bound values into `Relation`s, following each down to the table columns that it comes from."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -55,61 +57,66 @@ def _through(value: Value, route: Route) -> Route | None:
 def _leaves(start: Value, session: BindSession) -> list[Leaf]:
     """The table columns behind a value. Values with one route are visited together, which saves most work."""
     leaves: list[Leaf] = []
-    visited: dict[Route, set[Value]] = {}
+    visited: defaultdict[Route, set[Value]] = defaultdict(set)
     stretches: list[tuple[Sequence[Value], Route, exp.Expr | None]] = [((start,), _PLAIN, None)]
     wants_nodes = session.words_sources
     while stretches:
         values, route, node = stretches.pop()
-        seen = visited.get(route) or visited.setdefault(route, set())
-        role, path, _ = route
-        always_turns = path or (wants_nodes and node is None)
-        decided = role >= JOIN
-        pending = list(values)
+        seen = visited[route]
+        role, path, treatment = route
+        lacks_node = wants_nodes and node is None
+        pending = [*values]
         for value in pending:
             inputs = value.inputs
             if not inputs:
                 if value.origin is not None:
                     leaves.append((value.origin, route, node))
-            elif value not in seen:
-                seen.add(value)
-                treats = value.treatment != "plain"
-                if not (always_turns or value.path) and (decided or not (value.role > role or treats)):
-                    pending += inputs
-                elif not (always_turns or value.path or treats) and route[2] == "plain":
-                    stretches.append((inputs, _ONLY_ROLE[value.role], node or value.node))
-                elif onward := _through(value, route):
+                continue
+            if value in seen:
+                continue
+            seen.add(value)
+            rises = role < JOIN and value.role > role
+            treats = role < JOIN and value.treatment != "plain"
+            if path or value.path or treats or (treatment != "plain" and (rises or lacks_node)):
+                if onward := _through(value, route):
                     stretches.append((inputs, onward, node or value.node))
+            elif rises or lacks_node:
+                stretches.append((inputs, _ONLY_ROLE[value.role] if rises else route, node or value.node))
+            else:
+                pending += inputs
     session.spend(len(leaves) + sum(map(len, visited.values())))
     return leaves
+
+
+@lru_cache(maxsize=1024)
+def _described(route: Route) -> tuple[EdgeType, Subtype, str, bool]:
+    """The type, the subtype and the path of a source on this route, and whether it is masked."""
+    role, path, treatment = route
+    fields = ".".join([field for field in path if field != ANY_FIELD])
+    return "INDIRECT" if role >= JOIN else "DIRECT", _SUBTYPES[role], fields, treatment in MASKING
 
 
 def sources_of(value: Value, session: BindSession) -> tuple[Source, ...]:
     if origin := value.origin or copied_column(value):
         return (origin,) if origin.column else ()
     found: dict[Source, exp.Expr | None] = {}
-    for origin, (role, path, treatment), node in _leaves(value, session):
+    last_route = None
+    for origin, route, node in _leaves(value, session):
         if not origin.column:
             continue
-        if role or path or treatment != "plain":
-            kind: EdgeType = "INDIRECT" if role >= JOIN else "DIRECT"
-            fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
+        if route is not last_route:
+            last_route, is_copy = route, route == _PLAIN
+            kind, subtype, path, masked = _described(route)
+        if is_copy:
+            found.setdefault(origin, None)
+        else:
             source = Source(
-                origin.table,
-                origin.column,
-                kind,
-                _SUBTYPES[role],
-                fields,
-                treatment in MASKING,
-                origin.guessed,
-                "",
-                treatment,
+                origin.table, origin.column, kind, subtype, path, masked, origin.guessed, "", route[2]
             )
             found.setdefault(source, node)
-        else:
-            found.setdefault(origin, None)
     if session.words_sources:
         words = session.words.of
-        return tuple(sorted(replace(s, expression=words(node)) if node else s for s, node in found.items()))
+        return tuple(sorted([replace(s, expression=words(node)) if node else s for s, node in found.items()]))
     return tuple(sorted(found))
 
 

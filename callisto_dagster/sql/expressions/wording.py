@@ -13,8 +13,6 @@ _LONG_LIST = re.compile(r"\?(?:, \?){8,}")
 # The name of a function of pandas or polars, and that of a step of a frame, which no user has written.
 _LIBRARY_FUNCTION = re.compile(r'["`\[](\w+\.\w+)["`\]](?=\()')
 _STEP = re.compile(r" FROM __(?:python|frame|step)\d+")
-# Text in which this finds nothing has no match for the patterns above, nor a placeholder of a template.
-_UNTIDY = re.compile(rf'["`\[]|__|\?, \?|(?i:{fetched.FETCHED})')
 
 Qualifier = Callable[[exp.Column], str | None]
 
@@ -25,9 +23,10 @@ class SqlWording:
         self._known: dict[int, tuple[exp.Expr, str]] = {}
 
     def of(self, node: exp.Expr) -> str:
-        if id(node) not in self._known:
-            self._known[id(node)] = (node, _cut(self._writer.write(node)))
-        return self._known[id(node)][1]
+        known = self._known.get(id(node))
+        if known is None:
+            known = self._known[id(node)] = (node, _cut(self._writer.write(node)))
+        return known[1]
 
     def both(self, node: exp.Expr, qualifier: Qualifier | None = None) -> tuple[str, str]:
         """The text to show, and the text with its literals, which is only for hashing."""
@@ -37,10 +36,13 @@ class SqlWording:
 
 
 def tidied(text: str) -> str:
-    if _UNTIDY.search(text):
-        text = _LONG_LIST.sub("?, ?, ...", fetched.shown(text))
-        text = _LIBRARY_FUNCTION.sub(lambda found: found[1].lower(), _STEP.sub("", text))
-    return text
+    if fetched.FETCHED in text.lower():
+        text = fetched.shown(text)
+    if "?, ?" in text:
+        text = _LONG_LIST.sub("?, ?, ...", text)
+    if "__" in text:
+        text = _STEP.sub("", text)
+    return _LIBRARY_FUNCTION.sub(lambda found: found[1].lower(), text) if "." in text else text
 
 
 def _cut(written: str) -> str:

@@ -28,6 +28,10 @@ _FUNCTIONS: dict[type, str] = {
     exp.Upper: "UPPER", exp.Lower: "LOWER", exp.Coalesce: "COALESCE", exp.Grouping: "GROUPING",
     exp.Rank: "RANK", exp.RowNumber: "ROW_NUMBER", exp.Exists: "EXISTS",
 }  # fmt: skip
+_CALLS = (
+    exp.Substring, exp.Round, exp.Nullif, exp.Sqrt, exp.Left, exp.Right, exp.Replace, exp.Stddev,
+    exp.StddevPop, exp.StddevSamp, exp.DenseRank, exp.Lag, exp.Lead,
+)  # fmt: skip
 _AROUND: dict[type, tuple[str, str]] = {
     exp.Paren: ("(", ")"), exp.Subquery: ("(", ")"), exp.Not: ("NOT ", ""), exp.Where: (" WHERE ", ""),
     exp.From: (" FROM ", ""), exp.Join: (", ", ""),
@@ -44,7 +48,10 @@ def _is_data(node: exp.Expr) -> bool:
 
 
 def _has_only(args: Arguments, *keys: str) -> bool:
-    return not any(value and key not in keys for key, value in args.items())
+    for key, value in args.items():  # noqa: SIM110  (a loop takes half as long as `any`)
+        if value and key not in keys:
+            return False
+    return True
 
 
 @cache
@@ -70,17 +77,21 @@ class SqlWriter:
     def write(self, node: exp.Expr) -> str:
         cls, args = type(node), node.args
         if type(node) is exp.Column:
-            name = args["this"].args if type(args["this"]) is exp.Identifier else None
+            this = args["this"]
+            name = this.args if type(this) is exp.Identifier else None
             if name and not (name.get("quoted") or args.get("join_mark")):
+                column: str = name["this"].lower()
                 table = self._qualifier and self._qualifier(node)
-                return f"{table}.{name['this'].lower()}" if table else str(name["this"].lower())
+                return f"{table}.{column}" if table else column
         elif cls is exp.Literal:
             if self._is_shown and self._is_shown(node):
                 return "'" + node.name.replace("'", "''") + "'" if node.is_string else node.name
             self.literals.append(repr(args["this"]))
             return "?"
         elif cls in _OPERATORS:
-            return self._operators(node)
+            if type(args["this"]) in _OPERATORS:
+                return self._operators(node)
+            return f"{self.write(args['this'])}{_OPERATORS[cls]}{self.write(args['expression'])}"
         elif (rule := _RULES.get(cls)) and (text := rule(self, node, args)) is not None:
             return text
         return self._generated(node)
@@ -104,6 +115,14 @@ class SqlWriter:
             return None
         first = [args["this"]] if args.get("this") else []
         return f"{_FUNCTIONS[type(node)]}({self._listed([*first, *(args.get('expressions') or ())])})"
+
+    def _call(self, node: exp.Expr, args: Arguments) -> str | None:
+        """A function that takes values, if this dialect writes it as a name and a list of them."""
+        given = {key: args[key] for key in node.arg_types if args.get(key)}
+        if not all(isinstance(value, exp.Expr) for value in given.values()):
+            return None
+        name = _call_name(self._dialect, type(node), tuple(given))
+        return name and f"{name}({self._listed(given.values())})"
 
     def _around(self, node: exp.Expr, args: Arguments) -> str | None:
         if not _has_only(args, "this", "alias"):
@@ -216,6 +235,14 @@ def _type_name(dialect: str, kind: exp.DType, *sizes: str) -> str:
     return grammar_of(dialect).generate(exp.DataType(this=kind, expressions=parameters))
 
 
+@cache
+def _call_name(dialect: str, function: type[exp.Expr], keys: tuple[str, ...]) -> str | None:
+    """Asks sqlglot once how it writes a call with these arguments."""
+    text = grammar_of(dialect).generate(function(**{key: exp.Var(this=key) for key in keys}))
+    name = text.removesuffix(f"({', '.join(keys)})")
+    return name if name.isidentifier() else None
+
+
 def _requalify(column: exp.Column, table: str | None) -> None:
     column.set("catalog", None)
     column.set("db", None)
@@ -224,6 +251,7 @@ def _requalify(column: exp.Column, table: str | None) -> None:
 
 _RULES: dict[type, Callable[[SqlWriter, exp.Expr, Arguments], str | None]] = {
     **dict.fromkeys(_FUNCTIONS, SqlWriter._function),
+    **dict.fromkeys(_CALLS, SqlWriter._call),
     **dict.fromkeys(_AROUND, SqlWriter._around),
     exp.Between: SqlWriter._between,
     exp.In: SqlWriter._in,

@@ -81,6 +81,8 @@ class ScriptParser(TreeParser):
         self.errors: list[SqlProblem] = []
         """The syntax errors of statements that gave no tree."""
         self.skipped: list[Skipped] = []
+        self.lists_skipped = True
+        """Whether each tree is searched for the parts that the binder ignores."""
         self.possible_variables: set[str] = set()
         capitals = text.upper()
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
@@ -261,8 +263,10 @@ class ScriptParser(TreeParser):
             else:
                 self.errors += errors
             return
-        skipped = [*skipped, *leftovers(tree, tokens[0].line)]
-        skipped += dropped_arguments(tokens, letters, self.dialect)
+        skipped = list(skipped)
+        if self.lists_skipped:
+            skipped += leftovers(tree, tokens[0].line)
+            skipped += dropped_arguments(tokens, letters, self.dialect)
         if header:
             tree.meta.update(creation_marks(tokens, header))
             skipped += create_options(tokens, header, self.dialect)

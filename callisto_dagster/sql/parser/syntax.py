@@ -207,6 +207,8 @@ def syntax_errors(
     if not (is_definition or _CHECKED.fullmatch(tokens[0].text.upper())):
         return []
     is_suspect = not parsed or _ANY_ACCEPTED.search(letters) or _unfinished(letters)
+    if not is_suspect and dialect not in _RESERVING:
+        return []
     letters = _NAMES.sub(lambda name: "x" * len(name.group()), letters)
     for fault, at, by_dialect in _faults(letters, dialect, parsed, balanced) if is_suspect else ():
         return [_error(fault, tokens[at].line, column_of(tokens[at]), by_dialect)]

@@ -9,6 +9,7 @@ them, and whatever hashes it drops them. A relation without them is tagged when 
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 Scans = frozenset[str]
@@ -28,6 +29,7 @@ def with_scans(rows: str, scans: Iterable[str] | None) -> str:
     return rows if scans is None else f"{rows}/{'/'.join(sorted(scans))}"
 
 
+@lru_cache(maxsize=1024)
 def split_scans(rows: str) -> ScannedRows:
     """
     >>> split_scans(with_scans("ab", ["cd"]))
