@@ -4,7 +4,7 @@ A statement is written as one letter for each token, and patterns over the lette
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sqlglot.errors import TokenError
 
@@ -82,7 +82,7 @@ _SAME_QUERY = r"[^()SFUNJsV|]*?"
 _OUT_OF_ORDER = re.compile(
     rf"F[^()SFUsV|]*?(?:(?:[WGO]|L1){_SAME_QUERY}(W)|(?:[GO]|L1){_SAME_QUERY}(G)|L1{_SAME_QUERY}(O))"
 )
-_BARE_JOIN = re.compile(r"(?<!k)(?<!kj)(?<!kjx)(J)[xa.]+(?=[WGOHU)$])")
+_BARE_JOIN = re.compile(r"(J)(?<!kJ)(?<!kjJ)(?<!kjxJ)[xa.]+(?=[WGOHU)$])")
 _INNERMOST = re.compile(r"\([^()]*\)")
 _MAX_LEVELS = 50
 _NEEDS_JOIN_CONDITION = frozenset({"postgres", "redshift", "duckdb", "trino", "presto", "athena", "tsql"})
@@ -151,11 +151,21 @@ def _misplaced(letters: str, dialect: str) -> tuple[str, int] | None:
     # T-SQL needs no semicolon between two statements.
     patterns = {} if dialect in ("tsql", "fabric") else {"clause_order": _OUT_OF_ORDER}
     patterns |= {"join_without_condition": _BARE_JOIN} if dialect in _NEEDS_JOIN_CONDITION else {}
+    # Shrinking each group is much quicker than blanking it, but loses the fault's place.
+    if not _at_any_depth(patterns, letters, "xx"):
+        return None
+    return _at_any_depth(patterns, letters, lambda group: "x" * len(group[0]))
+
+
+def _at_any_depth(
+    patterns: dict[str, re.Pattern[str]], letters: str, blank: str | Callable[[re.Match[str]], str]
+) -> tuple[str, int] | None:
+    """The first fault, looking again each time that the innermost parentheses have become `blank`."""
     for _ in range(_MAX_LEVELS):
         for fault, pattern in patterns.items():
             if found := pattern.search(letters):
                 return fault, found.start(found.lastindex or 0)
-        letters, count = _INNERMOST.subn(lambda inner: "x" * len(inner[0]), letters)
+        letters, count = _INNERMOST.subn(blank, letters)
         if not count:
             break
     return None
