@@ -101,7 +101,7 @@ def test_a_webhook_starts_at_once_the_work_that_polling_would(github, watcher):
 def test_a_rate_limit_pauses_polling_and_loses_nothing(github, watcher):
     github.propose("rename", RENAME)
     github.fail("GET pulls", 429, headers={"retry-after": 600})
-    assert "rate limit" in watcher.poll().problems[0]
+    assert "rate limit" in watcher.poll().failures[0]
     github.requests.clear()
     assert "rate limit" in watcher.poll().skipped
     assert github.requests == []
@@ -114,7 +114,7 @@ def test_a_failing_repository_stops_no_other(github):
     github.propose("rename", RENAME)
     polled = watcher.poll()
     assert [due.name.number for due in polled.due] == [1]
-    assert polled.problems[0].startswith("acme/absent: GitHub answered 404")
+    assert polled.failures[0].startswith("acme/absent: GitHub answered 404")
 
 
 def test_with_no_credentials_nothing_is_asked(github, monkeypatch):
@@ -173,7 +173,7 @@ def test_a_target_that_holds_the_head_or_is_gone_starts_no_endless_reviews(githu
     assert watcher.due() == {}
     github.git("update-ref", "-d", "refs/heads/release")
     polled = watcher.poll()
-    assert (polled.due, polled.problems) == ([], [])
+    assert (polled.due, polled.failures) == ([], [])
 
 
 def test_the_cursor_of_the_first_release_still_holds(github):
@@ -203,9 +203,9 @@ def test_an_app_keeps_one_token_for_all_polls_so_that_they_cost_nothing(github, 
     assert token not in watcher.cursor + (home / "github-app-tokens").read_text()
 
     github.app_tokens.clear()
-    assert (watcher.poll().problems, len(github.app_tokens)) == ([], 1)
+    assert (watcher.poll().failures, len(github.app_tokens)) == ([], 1)
     (home / "github-app-tokens").write_text("damaged")
-    assert (watcher.poll().problems, len(github.app_tokens)) == ([], 2)
+    assert (watcher.poll().failures, len(github.app_tokens)) == ([], 2)
 
 
 def test_a_token_near_its_end_is_replaced(github, monkeypatch):
@@ -226,7 +226,7 @@ def test_a_repository_that_hangs_is_given_up_and_stops_no_other(github, monkeypa
     github.hangs = lambda request: request.repository == "acme/copy-0"
     polled = watcher.poll()
     assert [str(due.name) for due in polled.due] == ["acme/pipelines#1"]
-    assert polled.problems[0].startswith("acme/copy-0: GitHub did not answer GET pulls in time")
+    assert polled.failures[0].startswith("acme/copy-0: GitHub did not answer GET pulls in time")
 
 
 def test_a_poll_that_hangs_ends_in_time_with_what_it_found(github, watcher, monkeypatch):
@@ -237,7 +237,7 @@ def test_a_poll_that_hangs_ends_in_time_with_what_it_found(github, watcher, monk
     github.hangs = lambda request: request.path.startswith("actions/")
     polled = watcher.poll()
     assert [due.name.number for due in polled.due] == [2]
-    assert "ran out of time" in polled.problems[0]
+    assert "ran out of time" in polled.failures[0]
 
 
 def test_with_time_for_two_requests_a_poll_all_is_reached_in_turn(github, monkeypatch):

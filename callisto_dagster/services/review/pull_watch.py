@@ -40,7 +40,6 @@ class _PollCursor(Struct):
 class Poll:
     cursor: str | None
     due: list[Due] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
     # Why nothing was looked at.
     skipped: str | None = None
     # All that keeps a configured repository from being watched, even if this poll did not try it.
@@ -79,7 +78,7 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
     try:
         open_host = workspace.connections.code_hosts(workspace.config, workspace.store.folder, deadline)
     except ConfigError as error:
-        return Poll(cursor, problems=[str(error)], failures=[str(error)])
+        return Poll(cursor, failures=[str(error)])
     queue = workspace.store.rows(PULL_QUEUE, ~pl.col("taken"))
     for place, entry in enumerate(_in_turn(workspace, state, {row.repository for row in queue}, now)):
         before, state.polled_at[entry.name] = state.polled_at[entry.name], now
@@ -94,15 +93,13 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
             if place:
                 state.polled_at[entry.name] = before
             else:  # It used the whole poll, so it goes to the back of the queue.
-                result.problems.append(
+                state.failures[entry.name] = (
                     f"{entry.name}: the poll ran out of time, and goes on at its next turn."
                 )
-                state.failures[entry.name] = result.problems[-1]
             break
         except StoreError:
             raise
         except CallistoError as error:
-            result.problems.append(str(error))
             state.failures[entry.name] = str(error)
             if isinstance(error, RateLimited):
                 state.paused_until = error.until
