@@ -1,5 +1,6 @@
 """What a table's definition demands of later statements: columns that must be filled, or must stay."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -66,25 +67,25 @@ def with_columns(
     before: Constraints, columns: Sequence[exp.Expr], table: str, rel: Rel, session: BindSession
 ) -> Constraints:
     """Adds what these column definitions demand. `rel` is the table with them in it."""
-    # Dicts keep the names in order, which makes sorting them again quick.
-    not_null, no_default = dict.fromkeys(before.not_null), dict.fromkeys(before.no_default)
+    not_null, no_default = list(before.not_null), list(before.no_default)
     formulas = []
     for column in columns:
         name, kind = session.name(column), column.args.get("kind")
         rules = [each.args.get("kind") or each for each in column.args.get("constraints") or ()]
-        not_null.pop(name, None)
-        no_default.pop(name, None)
-        if any(
+        is_not_null = any(
             type(rule) is exp.NotNullColumnConstraint and not rule.args.get("allow_null") for rule in rules
-        ):
-            not_null[name] = None
-        if kind and kind.this.value.upper() not in _SELF_FILLING and not column.find(*_FILLERS):
-            no_default[name] = None
+        )
+        _set_member(not_null, name, is_not_null)
+        is_unfilled = kind and kind.this.value.upper() not in _SELF_FILLING and not column.find(*_FILLERS)
+        _set_member(no_default, name, bool(is_unfilled))
         formulas += [(_formula(name), rule) for rule in rules if isinstance(rule, _FORMULAS)]
     used = _uses(formulas, table, rel, session).union(before.used)
-    return Constraints(
-        tuple(sorted(not_null)), tuple(sorted(no_default)), tuple(sorted(used)), before.policies
-    )
+    return Constraints(tuple(not_null), tuple(no_default), tuple(sorted(used)), before.policies)
+
+
+def _set_member(names: list[str], name: str, is_member: bool) -> None:
+    """Adds a name to a sorted list or takes it out, without a pass over the names of a wide table."""
+    names[bisect_left(names, name) : bisect_right(names, name)] = [name] if is_member else []
 
 
 def with_keys(
