@@ -6,8 +6,7 @@ from dataclasses import replace
 from callisto_dagster.impact.units.unit import Fault, Output, TableLookup
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fetched import PLACEHOLDER, shown
-from callisto_dagster.readers.sandbox.messages import FETCHED_VALUE
-from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
+from callisto_dagster.readers.sandbox.messages import FETCHED_VALUE, USE_MANIFEST
 from callisto_dagster.sql import SqlProblem
 from callisto_dagster.sql.expressions.fetched import CHOSEN_BY_DATA
 

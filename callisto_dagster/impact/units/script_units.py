@@ -22,7 +22,7 @@ from callisto_dagster.model.objects import RENAMED_TO, is_run, object_kind, obje
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.part import WORD
-from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.sandbox.messages import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation
 from callisto_dagster.sql.objects.statement import ObjectBody

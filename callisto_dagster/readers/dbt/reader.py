@@ -27,7 +27,7 @@ from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import Item, Part, prerendered, refused
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
-from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+from callisto_dagster.readers.sandbox.messages import PROVIDE_PACKAGE
 
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
 _QUICKSTART = ".quickstart/quickstart.yml"

@@ -5,16 +5,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NoReturn
 
 from jinja2.exceptions import SecurityError
+from jinja2.utils import missing
 
 from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, Branches
 from callisto_dagster.readers.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.readers.sandbox.dbt_adapter import Adapter, api
 from callisto_dagster.readers.sandbox.dbt_helpers import HELPERS
-from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, compiled
+from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, parsed
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
+from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.messages import (
     CLOCKS,
     DbtJob,
@@ -26,11 +29,12 @@ from callisto_dagster.readers.sandbox.messages import (
 )
 from callisto_dagster.readers.sandbox.opaque import Opaque
 from callisto_dagster.readers.sandbox.shared_graph import GRAPH
-from callisto_dagster.readers.sandbox.templates import StopError, hidden_variable, render_into
+from callisto_dagster.readers.sandbox.templates import Interpreter
 from callisto_dagster.readers.sandbox.warehouse.connection import SymbolicConnection
 from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions, Fetches
 
 _REQUIRED: Any = object()
+_CONSTANTS = {**ENVIRONMENT.globals, **HELPERS}
 _PYTHON = re.compile(r"_.*|open|eval|exec|getattr|globals|(os|sys|subprocess|socket|pathlib|importlib)\..*")
 _RE_NAMES = (
     "compile", "escape", "findall", "finditer", "fullmatch", "match", "search", "split", "sub", "subn",
@@ -122,19 +126,21 @@ class DbtContext(Mapping[str, Any]):
         self._job = job
         self._reply = reply
         self._branches = Branches(job.forced, reply, _OF_THE_RUN)
-        self._macros = Macros(project, job.package, self, self._branches)
+        self._interpreter = Interpreter(ENVIRONMENT, self, self._branches)
+        self._macros = Macros(project, job.package, self._interpreter, self._branches)
         self._fetches = Fetches(assumptions, self._branches)
         self._connection = SymbolicConnection(project, job, reply, self._fetches)
         self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
         self._variables = _Variables(self, project, job, self._branches)
-        self._names = {**ENVIRONMENT.globals, **HELPERS, **self._of_run(clock), **self._of_node()}
-        self._names["builtins"] = {name: value for name, value in self._names.items() if name not in CLOCKS}
+        self._clock = clock
+        self._names = {**_CONSTANTS, **self._of_run(clock), **self._of_node()}
+        self._found: dict[tuple[str, str], Any] = {}
 
     def render(self) -> None:
         GRAPH.undo_edits()
         try:
             with self._branches.recording(), self._fetches.recording():
-                render_into(self._reply, compiled(self._job.text), self)
+                self._interpreter.render_into(self._reply, parsed(self._job.text))
             self._connection.finish()
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
@@ -145,22 +151,46 @@ class DbtContext(Mapping[str, Any]):
     def render_text(self, text: str) -> str:
         if "{{" not in text and "{%" not in text:
             return text
-        inner = RenderResult()
-        render_into(inner, compiled(text), self)
-        return inner.text
+        return self._interpreter.render(parsed(text))
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self._found[name, self._macros.caller]
+
+    def __contains__(self, name: Any) -> bool:
+        key = name, self._macros.caller
+        if key not in self._found:
+            self._found[key] = self._find(name)
+        return self._found[key] is not missing
+
+    def _find(self, name: str) -> Any:
         if macro := self._macros.own(name):
             return macro
         if name == "graph":
             return GRAPH.decoded(self._project.graph)
+        if name == "modules":
+            return self._modules
+        if name == "builtins":
+            return self._builtins
         if name in self._names:
             return self._names[name]
         if self._macros.is_package(name):
             return PackageMacros(self._macros, name)
-        if macro := self._macros.of_package("dbt", name):
-            return macro
-        raise KeyError(name)
+        return self._macros.of_package("dbt", name) or missing
+
+    @cached_property
+    def _builtins(self) -> dict[str, Any]:
+        return {name: value for name, value in self._names.items() if name not in CLOCKS}
+
+    @cached_property
+    def _modules(self) -> _Modules:
+        return _Modules(
+            datetime=dict(vars(stopped_datetime(self._clock))),
+            re={name: getattr(re, name) for name in (*_RE_NAMES, *_RE_FLAGS)},
+            itertools={name: value for name, value in vars(itertools).items() if name[0] != "_"},
+            pytz={"timezone": lambda name: Zone(), "utc": Zone(), "UTC": Zone()},
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -176,12 +206,6 @@ class DbtContext(Mapping[str, Any]):
             "flags": {"FULL_REFRESH": False, "WHICH": "run", "STORE_FAILURES": False},
             "run_started_at": clock,
             "invocation_args_dict": {"which": "run", "vars": {}},
-            "modules": _Modules(
-                datetime=dict(vars(stopped_datetime(clock))),
-                re={name: getattr(re, name) for name in (*_RE_NAMES, *_RE_FLAGS)},
-                itertools={name: value for name, value in vars(itertools).items() if name[0] != "_"},
-                pytz={"timezone": lambda name: Zone(), "utc": Zone(), "UTC": Zone()},
-            ),
             "selected_resources": [],
             "adapter": self._adapter,
             "api": api(self._adapter, self._project.dialect),
@@ -255,7 +279,8 @@ class DbtContext(Mapping[str, Any]):
         # As part of a relation's name, it only has to agree on both sides.
         if self._job.parsing or self._job.forced or self._job.is_conditional:
             return str(var)
-        raise hidden_variable(var)
+        reason = f"it reads the environment variable `{var}`, which templates cannot see"
+        raise StopError(reason, "Give it a default, or set it under `env` for this repository.")
 
     def _call_unknown(self, name: str, /, *args: Any, **kwargs: Any) -> Opaque | str:
         if _PYTHON.fullmatch(name):

@@ -9,7 +9,7 @@ from typing import NoReturn
 import yaml
 
 from callisto_dagster.readers.sandbox.dbt_macros import Returned
-from callisto_dagster.readers.sandbox.templates import StopError
+from callisto_dagster.readers.sandbox.environment import StopError
 
 
 def _return(value: object) -> NoReturn:

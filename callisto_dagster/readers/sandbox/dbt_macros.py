@@ -1,27 +1,30 @@
 """Finds and calls macros in dbt's order: the calling package, the root project, then dbt's own."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import Template, Undefined, nodes
+from jinja2 import Undefined
 from jinja2.runtime import Context
 from jinja2.sandbox import modifies_known_mutable
 from jinja2.utils import missing
 
 from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macros
 from callisto_dagster.readers.sandbox.branches import Branches
+from callisto_dagster.readers.sandbox.environment import StopError
+from callisto_dagster.readers.sandbox.interpreter.parsing import ParsedTemplate, parse
 from callisto_dagster.readers.sandbox.messages import Project
 from callisto_dagster.readers.sandbox.shared_graph import GRAPH
-from callisto_dagster.readers.sandbox.templates import StopError
-from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment, Intercepting
+from callisto_dagster.readers.sandbox.templates import Interpreter
+from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment
 
 Macro = Callable[..., Any]
 
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
 # dbt_utils held the cross-database macros before dbt did, and older projects still call them there.
 _BUILTIN_HOMES = {"dbt": ("dbt",), "dbt_utils": ("dbt_utils", "dbt")}
+_OF_ANY_DICT = frozenset(dir(dict))
 # How Jinja starts its complaint about the arguments of a macro.
 _MISCALLED = "macro 'dbt_macro'"
 
@@ -46,36 +49,25 @@ def _free_name(value: object) -> str | None:
 
 
 class _DbtEnvironment(FetchingEnvironment):
+    has_parse_pass = True
+
     def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is dict and attribute in obj and attribute not in _OF_ANY_DICT:
+            return obj[attribute]
         name = _free_name(obj)
         if name and "." not in name and not attribute.startswith("__"):
             return Unknown(name=f"{name}.{attribute}")
         return super().getattr(obj, attribute)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        if type(obj) in (dict, list) and modifies_known_mutable(obj, attr):
-            GRAPH.note_edit(obj)
+        if GRAPH.holds(obj) and modifies_known_mutable(obj, attr):
+            GRAPH.note_edit()
         return super().is_safe_attribute(obj, attr, value)
 
-    def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def invoke(self, context: Context, obj: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if name := _free_name(obj):
-            return super().call(context, context["call unknown"], name, *args, **kwargs)
-        return super().call(context, obj, *args, **kwargs)
-
-
-class _DbtRewrite(Intercepting):
-    def visit_Call(self, node: nodes.Call) -> nodes.Node:
-        """Skips `config()` when executing: the parse pass has read it, and its arguments may fail here."""
-        self.generic_visit(node)
-        if not (isinstance(node.node, nodes.Name) and node.node.name == "config"):
-            return node
-        return nodes.CondExpr(nodes.Name("execute", "load"), nodes.Const(""), node).set_lineno(node.lineno)
-
-
-def _rewrite_macro(tree: nodes.Template) -> None:
-    _DbtRewrite().visit(tree)
-    # Renamed, so that its own name inside it goes through the usual look-up, as in dbt.
-    next(tree.find_all(nodes.Macro)).name = "dbt_macro"
+            return super().invoke(context, context["call unknown"], [name, *args], kwargs)
+        return super().invoke(context, obj, args, kwargs)
 
 
 ENVIRONMENT = _DbtEnvironment(Unknown, {})
@@ -91,22 +83,20 @@ ENVIRONMENT.intercept()
 
 
 @lru_cache(maxsize=4096)
-def compiled(text: str, *, macro: bool = False) -> Template:
-    return ENVIRONMENT.build(text, main=not macro, rewrite=_rewrite_macro if macro else _DbtRewrite().visit)
+def parsed(text: str) -> ParsedTemplate:
+    return parse(ENVIRONMENT, text)
 
 
 class Macros:
-    def __init__(
-        self, project: Project, package: str, context: Mapping[str, Any], branches: Branches
-    ) -> None:
+    def __init__(self, project: Project, package: str, interpreter: Interpreter, branches: Branches) -> None:
         self._project = project
         self._branches = branches
         forced = (name for name in (*ADAPTERS, "default") if f"adapter {name}" in branches.forced)
         self.adapter = next(forced, str(project.target["type"]))
         self._package = package
-        self._context = context
+        self._interpreter = interpreter
         self._bound: dict[str, Macro] = {}
-        self._callers: list[str] = []
+        self.caller = package  # the package of the macro that is running
         self.looked_up: dict[str, None] = {}
 
     def is_package(self, name: str) -> bool:
@@ -115,10 +105,10 @@ class Macros:
     def own(self, name: str) -> Macro | None:
         """A macro of the project, by its bare name."""
         self.looked_up[str(name)] = None
-        for package in (self._package, self._project.name, *self._callers[-1:]):
+        for package in (self._package, self._project.name, self.caller):
             if macro := self._defined(package, name):
                 # An overridden `ref` may read `target`, which must not make its callers depend on that.
-                return self._branches.unrecorded()(macro) if name in ("ref", "source") else macro
+                return self._branches.unrecorded(macro) if name in ("ref", "source") else macro
         return None
 
     def of_package(self, package: str, name: str) -> Macro | None:
@@ -152,7 +142,7 @@ class Macros:
 
     def _search_order(self, namespace: str | None) -> list[str]:
         if namespace is None:
-            return [self._package, self._project.name, *self._callers[-1:]]
+            return [self._package, self._project.name, self.caller]
         return self._project.dispatch.get(namespace) or [self._project.name, namespace]
 
     def _defined(self, package: str, name: str) -> Macro | None:
@@ -167,11 +157,10 @@ class Macros:
 
     def _bind(self, package: str, text: str) -> Macro:
         def call(*args: Any, **kwargs: Any) -> Any:
-            self._callers.append(package)
+            outer, self.caller = self.caller, package
             try:
                 if text not in self._bound:
-                    module = compiled(text, macro=True).make_module(self._context, shared=True)  # type: ignore[arg-type]
-                    self._bound[text] = vars(module)["dbt_macro"]
+                    self._bound[text] = self._interpreter.macro(parsed(text), "dbt_macro")
                 return self._bound[text](*args, **kwargs)
             except Returned as returned:
                 return returned.args[0]
@@ -182,7 +171,7 @@ class Macros:
                 reason = f"the macro `{name}`{str(error).removeprefix(_MISCALLED)}"
                 raise StopError(reason, "Fix the call.", certain=package not in _BUILTIN_HOMES) from error
             finally:
-                self._callers.pop()
+                self.caller = outer
 
         return call
 

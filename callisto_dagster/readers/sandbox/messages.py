@@ -21,8 +21,17 @@ HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
 FETCHED_VALUE = "a query's result"
 HAS_ROWS = "whether a query has rows"
 MISSING_COLUMNS = "which columns a table has"
+USE_MANIFEST = "Give Callisto the manifest.json that `dbt compile` writes."
+PROVIDE_PACKAGE = (
+    "Put its package in the folder named by `dbt_packages`, or give Callisto a compiled manifest.json."
+)
+SET_VARIABLE = "Set it under `variables` for this repository."
 # The names through which a dbt template can learn the date.
 CLOCKS = ("run_started_at", "modules")
+# What Airflow derives from the run's date. These are values, never names of columns or tables.
+_RUN_TIME = re.compile(
+    r"macros\b|(prev_|next_|yesterday_|tomorrow_)?(ds|ts)(_nodash\w*)?\b|\w*(_date|data_interval_\w+)\b|run_id\b"
+)
 
 
 class Name(Struct, frozen=True):
@@ -191,6 +200,14 @@ def ref_key(name: object, package: object = None, version: object = None) -> str
 
 def source_key(source: object, table: object) -> str:
     return f"source:{source}:{table}"
+
+
+def opaque_function(macro: str) -> str:
+    return OPAQUE_PREFIX + macro.replace(".", "__")
+
+
+def is_run_time(expression: str) -> bool:
+    return _RUN_TIME.match(expression) is not None
 
 
 def send(stream: IO[bytes], payload: bytes) -> None:

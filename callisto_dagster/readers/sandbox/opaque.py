@@ -4,12 +4,8 @@ import re
 from typing import Any, NoReturn
 
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation
-from callisto_dagster.readers.sandbox.messages import OPAQUE_PREFIX
-from callisto_dagster.readers.sandbox.templates import StopError
-
-PROVIDE_PACKAGE = (
-    "Put its package in the folder named by `dbt_packages`, or give Callisto a compiled manifest.json."
-)
+from callisto_dagster.readers.sandbox.environment import StopError
+from callisto_dagster.readers.sandbox.messages import PROVIDE_PACKAGE, opaque_function
 
 # Macro arguments are usually SQL. These are the common exceptions: date parts, types, zones, formats.
 _SETTING = re.compile(
@@ -60,10 +56,6 @@ class Opaque:
             case str() if _SETTING.fullmatch(value.strip()):
                 return [_literal(value)]
         return [str(value)]
-
-
-def opaque_function(macro: str) -> str:
-    return OPAQUE_PREFIX + macro.replace(".", "__")
 
 
 def _literal(value: object) -> str:

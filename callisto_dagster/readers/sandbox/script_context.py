@@ -1,23 +1,24 @@
 """The names that an Airflow or schemachange template can use."""
 
-import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
-from jinja2 import Undefined, meta
+from jinja2 import Undefined, meta, nodes
 
-from callisto_dagster.readers.sandbox.branches import Branches, note_undecided
-from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START, RenderResult, ScriptJob
-from callisto_dagster.readers.sandbox.templates import Environment, StopError, render_into
-
-SET_VARIABLE = "Set it under `variables` for this repository."
-
-# What Airflow derives from the run's date. These are values, never names of columns or tables.
-_RUN_TIME = re.compile(
-    r"macros\b|(prev_|next_|yesterday_|tomorrow_)?(ds|ts)(_nodash\w*)?\b|\w*(_date|data_interval_\w+)\b|run_id\b"
+from callisto_dagster.readers.sandbox.branches import UNDECIDED, Branches
+from callisto_dagster.readers.sandbox.environment import Environment, StopError
+from callisto_dagster.readers.sandbox.interpreter.parsing import parse
+from callisto_dagster.readers.sandbox.messages import (
+    HOLE_END,
+    HOLE_START,
+    SET_VARIABLE,
+    RenderResult,
+    ScriptJob,
 )
-_CURRENT: ContextVar[tuple[ScriptJob, RenderResult]] = ContextVar("script")
+from callisto_dagster.readers.sandbox.templates import Interpreter
+
+_CURRENT: ContextVar[tuple[ScriptJob, RenderResult, Branches]] = ContextVar("script")
 
 
 class Hole(Undefined):
@@ -61,9 +62,9 @@ class Hole(Undefined):
 
     def __bool__(self) -> bool:
         """False unless the job says otherwise. The caller renders the template again for the other answer."""
-        job, reply = _CURRENT.get()
+        job, reply, branches = _CURRENT.get()
         condition = str(self._undefined_name)
-        note_undecided()
+        branches.read(UNDECIDED)
         if condition not in reply.undecided:
             reply.undecided.append(condition)
         return condition in job.assumed
@@ -88,10 +89,6 @@ class _Values:
 
     def get(self, name: str, default: object = None) -> Any:
         return self[name] if default is None else self._values.get(name, default)
-
-
-def is_run_time(expression: str) -> bool:
-    return _RUN_TIME.match(expression) is not None
 
 
 def _keeping_holes(name: str, apply: Callable[..., object]) -> Callable[..., object]:
@@ -124,9 +121,10 @@ def render_script(job: ScriptJob, reply: RenderResult) -> None:
         "var": {"value": stored, "json": stored, "get": stored.get},
         "env_var": env_var,
     }
-    _CURRENT.set((job, reply))
-    template = environment.build(job.text, main=True)
+    template = parse(environment, job.text)
     # A caller that we do not know of may pass other values, so these all count as settings.
-    given = meta.find_undeclared_variables(environment.parse(job.text)) - job.fixed_variables
-    with Branches({}, reply, given).recording():
-        render_into(reply, template, context)
+    given = meta.find_undeclared_variables(nodes.Template(template.body).set_environment(environment))  # type: ignore[arg-type]
+    branches = Branches({}, reply, given - job.fixed_variables)
+    _CURRENT.set((job, reply, branches))
+    with branches.recording():
+        Interpreter(environment, context, branches).render_into(reply, template)

@@ -18,8 +18,11 @@ class SharedGraph:
             self._parts = _ids_in(self._graph)
         return self._graph
 
-    def note_edit(self, edited: object) -> None:
-        self._is_edited |= id(edited) in self._parts
+    def holds(self, part: object) -> bool:
+        return id(part) in self._parts
+
+    def note_edit(self) -> None:
+        self._is_edited = True
 
     def undo_edits(self) -> None:
         """To be called between templates, so that no reply depends on which others came before."""

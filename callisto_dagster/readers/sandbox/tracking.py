@@ -1,136 +1,172 @@
-"""Wraps a template's conditions, loops, assignments and arguments in the filters of `branches`."""
+"""Follows which of a template's values come from outside the repository, for `Branches`.
+
+Each method takes `start`: how many settings the rendering had read before it evaluated the expression.
+"""
 
 import re
-from dataclasses import dataclass
-from itertools import count
-from typing import Any, cast
+from collections.abc import Callable, Mapping, Set, Sized
+from functools import cached_property, lru_cache
+from typing import Any
 
 from jinja2 import nodes
-from jinja2.visitor import NodeTransformer
 from xxhash import xxh3_64_hexdigest
 
-LOADED_NAME = re.compile(r"Name\(name='(\w+)', ctx='load'\)")
-_TEXT = re.compile(r"(?:\s|\\[nt])+")
+from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, UNDECIDED, Branches, Origin
+from callisto_dagster.readers.sandbox.interpreter.parsing import stored_names
+from callisto_dagster.readers.sandbox.messages import Conditional, Untaken
+
+_LOADED_NAME = re.compile(r"Name\(name='(\w+)', ctx='load'\)")
+_LAYOUT = re.compile(r"(?:\s|\\[nt])+")
 _OPPOSITES = {"ne": "eq", "notin": "in"}
+_LONGEST_ORIGIN = 2_000
 
 
-@dataclass(frozen=True)
-class Site:
+class _Site:
     """An expression of a template, and the code that depends on it."""
 
-    template: int
-    text: str
-    names: tuple[str, ...]  # that it reads
-    line: int
-    is_negated: bool = False
-    arms: tuple[str, str] = ("", "")  # the code that runs if it is false, and if it is true
-    targets: tuple[str, ...] = ()  # the names that take its value
+    def __init__(
+        self, expression: nodes.Node, arms: tuple[object, object] = (None, None), is_negated: bool = False
+    ) -> None:
+        """`arms` are the trees that run if the expression is false, and if it is true."""
+        self._expression, self._arms, self.is_negated = expression, arms, is_negated
+        self.line = expression.lineno or 1
+        found = [expression] if isinstance(expression, nodes.Name) else expression.find_all(nodes.Name)
+        self.names = dict.fromkeys(name.name for name in found)
+
+    def spelled(self, known: Mapping[str, Origin]) -> str:
+        """A name stands for the expression that it was set to, so that naming a condition changes nothing."""
+        if not known:
+            return self._text
+        return _LOADED_NAME.sub(lambda name: known[name[1]].text if name[1] in known else name[0], self._text)
+
+    @cached_property
+    def _text(self) -> str:
+        return repr(self._expression)
+
+    @cached_property
+    def arms(self) -> list[str]:
+        return ["" if arm == "" else _code(arm) for arm in self._arms]
 
 
-SITES: list[Site] = []
-_TEMPLATES = count()
+class Tracker:
+    """For one template or macro, during one rendering."""
+
+    def __init__(self, branches: Branches, words: Set[str]) -> None:
+        """`words` are the names that the template reads."""
+        self._branches, self.reads = branches, branches.reads
+        self._origins = {name: Origin(name, (name,)) for name in branches.outside & words}
+        self._loop_names: set[str] = set()
+
+    def test(self, start: int, node: nodes.If | nodes.CondExpr, taken: bool) -> bool:
+        """Whether to take the branch: as its condition says, unless that is forced."""
+        origin = self._origin(start, node, _of_statement)
+        return taken if origin is None else self._choose(_of_statement(node), origin, taken, "if")
+
+    def loop(self, start: int, node: nodes.For, items: Any) -> Any:
+        """What to loop over."""
+        origin, targets = self._origin(start, node, _of_statement), stored_names(node.target)
+        # A condition on an item stays the same condition when the list is edited.
+        self._bind(targets, origin and Origin("an item", origin.settings, origin.can_force))
+        self._loop_names.update(targets)
+        items = [] if items is None and origin and self._branches.forced else items
+        if isinstance(items, str) and items.startswith(PLACEHOLDER):  # it stands for a list
+            return [items]
+        is_empty = origin and isinstance(items, Sized) and not items
+        if origin and is_empty and self._choose(_of_statement(node), origin, False, "for"):
+            return [(PLACEHOLDER,) * len(targets) if targets[1:] else PLACEHOLDER]
+        return items
+
+    def assign(self, start: int, node: nodes.Assign | nodes.AssignBlock) -> None:
+        if self._origins or start < len(self.reads):
+            self._bind(stored_names(node.target), self._origin(start, node, _of_statement))
+
+    def argument(self, start: int, node: nodes.Expr, value: object) -> None:
+        if origin := self._origin(start, node, _of_expression):
+            self._branches.arguments.append((value, origin))
+
+    def enter(self, parameters: list[str], values: Mapping[str, object]) -> None:
+        """Gives a macro's parameters the origins of the arguments that were last evaluated."""
+        arguments = self._branches.arguments
+        for name in parameters if arguments or self._origins else ():
+            found = (origin for given, origin in reversed(arguments) if given is values[name])
+            self._bind([name], next(found, None))
+        arguments.clear()
+
+    def setting(self, start: int, node: nodes.Expr, name: str) -> None:
+        """Takes an argument of `config`."""
+        if origin := self._origin(start, node, _of_expression):
+            self._branches.note_conditional(name, Conditional(_digest(origin.text), origin.settings))
+
+    def look_up(
+        self, start: int, node: nodes.Expr, key: object, holder: nodes.Expr, entries: dict[Any, Any]
+    ) -> None:
+        """For a written dictionary that is indexed by a setting, records its other entries as untaken."""
+        origin = self._origin(start, node, _of_expression)
+        if origin is None or not _calls_only_var(holder):
+            return
+        choice, line = _digest("entry" + origin.text), _of_expression(node).line
+        for name, value in entries.items():
+            code = _digest(repr((name, value)))
+            if name == key:
+                self._branches.taken.add(code)
+            else:
+                self._branches.record(Untaken(choice, True, origin.settings, code, line, False, False))
+
+    def _origin(self, start: int, node: nodes.Node, site_of: Callable[[Any], _Site]) -> Origin | None:
+        if not self._origins and start >= len(self.reads):
+            return None
+        site, reads = site_of(node), self.reads[start:]
+        known = {name: self._origins[name] for name in site.names if name in self._origins}
+        if not (known or reads):
+            return None
+        text = " ".join(dict.fromkeys([read.text for read in reads if read.text])) or site.spelled(known)
+        settings: dict[str, None] = {}
+        can_force = True
+        for origin in (*reads, *known.values()):
+            settings |= dict.fromkeys(origin.settings)
+            can_force &= origin.can_force
+        return Origin(text if len(text) < _LONGEST_ORIGIN else _digest(text), tuple(settings), can_force)
+
+    def _choose(self, site: _Site, origin: Origin, taken: bool, kind: str) -> bool:
+        branches, key = self._branches, _digest(kind + origin.text)
+        # A condition on a loop variable is not forced: it would hold for every item, as no real setting does.
+        can_force = origin.can_force and (kind == "for" or self._loop_names.isdisjoint(site.names))
+        branches.taken.add(site.arms[taken])
+        if key in branches.forced and can_force:
+            return branches.forced[key] != site.is_negated
+        value, code = taken == site.is_negated, site.arms[not taken]
+        is_undecided = UNDECIDED in origin.settings
+        branches.record(Untaken(key, value, origin.settings, code, site.line, is_undecided, can_force))
+        return taken
+
+    def _bind(self, names: list[str], origin: Origin | None) -> None:
+        for name in names:
+            if origin:
+                self._origins[name] = origin
+            else:
+                self._origins.pop(name, None)
 
 
-class Tracking(NodeTransformer):
-    """Wraps a template's expressions in the filters."""
-
-    def __init__(self) -> None:
-        self._template = next(_TEMPLATES)
-
-    def visit_If(self, node: nodes.If) -> nodes.Node:
-        return self._condition(node, [*node.elif_, *node.else_], node.body)
-
-    def visit_CondExpr(self, node: nodes.CondExpr) -> nodes.Node:
-        return self._condition(node, node.expr2, node.expr1)
-
-    def visit_For(self, node: nodes.For) -> nodes.Node:
-        site = self._site(node.iter, arms=("", _code(node.body)), targets=_stored(node.target))
-        self.generic_visit(node)
-        node.iter = _wrapped("loop", site, node.iter)
-        return node
-
-    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
-        site = self._site(node.node, targets=_stored(node.target))
-        self.generic_visit(node)
-        node.node = _wrapped("assign", site, node.node)
-        return node
-
-    def visit_AssignBlock(self, node: nodes.AssignBlock) -> list[nodes.Node]:
-        """A block has no expression to wrap, so the start of its reads is kept in a variable."""
-        site = self._site(nodes.Const(_code(node.body), lineno=node.lineno), targets=_stored(node.target))
-        self.generic_visit(node)
-        assign, name = _wrapped("assign", site, nodes.Const(None, lineno=node.lineno)), f"_block_{site}"
-        before = nodes.Assign(nodes.Name(name, "store"), assign.node).set_lineno(node.lineno)
-        assign.node = nodes.Name(name, "load")
-        return [before, node, nodes.ExprStmt(assign).set_lineno(node.lineno)]
-
-    def visit_Macro(self, node: nodes.Macro) -> nodes.Node:
-        self.generic_visit(node)
-        if names := tuple(argument.name for argument in node.args):
-            site = self._site(nodes.Const(None, lineno=node.lineno), targets=names)
-            values = nodes.List([nodes.Name(name, "load") for name in names], lineno=node.lineno)
-            node.body.insert(0, nodes.ExprStmt(_wrapped("enter", site, values)).set_lineno(node.lineno))
-        return node
-
-    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
-        node.arg = self._key(node.node, node.arg)
-        node.node = self.visit(node.node)
-        return node
-
-    def _key(self, entries: nodes.Expr, key: nodes.Expr) -> nodes.Expr:
-        """Wraps a dictionary's key. That evaluates the dictionary twice, so it may call nothing but `var`."""
-        calls = [entries] if isinstance(entries, nodes.Call) else entries.find_all(nodes.Call)
-        is_pure = all(getattr(call.node, "name", "") == "var" for call in calls)
-        if isinstance(key, nodes.Const | nodes.Slice) or not is_pure:
-            return cast(nodes.Expr, self.visit(key))
-        site = self._site(key)
-        pair = nodes.List([entries, _wrapped("index", site, self.visit(key))], lineno=key.lineno)
-        return _wrapped("look_up", site, pair)
-
-    def visit_Call(self, node: nodes.Call) -> nodes.Node:
-        if isinstance(node.node, nodes.Getattr) and node.node.attr == "get" and node.args:
-            node.args[0] = self._key(node.node.node, node.args[0])
-            node.node = self.visit(node.node)
-            node.args[1:] = map(self.visit, node.args[1:])
-            return node
-        is_config = isinstance(node.node, nodes.Name) and node.node.name == "config"
-        node.node = self.visit(node.node)
-        if is_config and node.args and isinstance(node.args[0], nodes.Dict):
-            for pair in node.args[0].items:
-                pair.value = self._argument("config", str(getattr(pair.key, "value", "")), pair.value)
-            return node
-        node.args = [self._argument("argument", "", value) for value in node.args]
-        for keyword in node.kwargs:
-            keyword.value = self._argument("config" if is_config else "argument", keyword.key, keyword.value)
-        return node
-
-    def _argument(self, kind: str, name: str, value: nodes.Expr) -> nodes.Expr:
-        if isinstance(value, nodes.Const) or (
-            value.find(nodes.Name) is None and not isinstance(value, nodes.Name)
-        ):
-            return value
-        return _wrapped(kind, self._site(value, targets=(name,)), self.visit(value))
-
-    def _condition(self, node: nodes.If | nodes.CondExpr, otherwise: object, then: object) -> nodes.Node:
-        test, is_negated = _positive(node.test)
-        site = self._site(test, is_negated=is_negated, arms=(_code(otherwise), _code(then)))
-        self.generic_visit(node)
-        node.test = _wrapped("test", site, node.test)
-        return node
-
-    def _site(self, expression: nodes.Node, **details: Any) -> int:
-        text = repr(expression)
-        names = tuple(dict.fromkeys(LOADED_NAME.findall(text)))
-        SITES.append(Site(self._template, text, names, expression.lineno or 1, **details))
-        return len(SITES) - 1
+_of_expression = lru_cache(maxsize=1 << 15)(_Site)
 
 
-def _wrapped(kind: str, site: int, value: nodes.Node) -> nodes.Filter:
-    start = nodes.Filter(nodes.Const(None), "branch start", [], [], None, None)
-    wrapped = nodes.Filter(start, f"branch {kind}", [nodes.Const(site), value], [], None, None)
-    for node in (wrapped, start, *wrapped.args[:1]):
-        node.lineno = value.lineno
-    return wrapped
+@lru_cache(maxsize=1 << 15)
+def _of_statement(node: nodes.If | nodes.CondExpr | nodes.For | nodes.Assign | nodes.AssignBlock) -> _Site:
+    if isinstance(node, nodes.Assign):
+        return _Site(node.node)
+    if isinstance(node, nodes.AssignBlock):
+        return _Site(nodes.Const(_code(node.body), lineno=node.lineno))
+    if isinstance(node, nodes.For):
+        return _Site(node.iter, ("", node.body))
+    test, is_negated = _positive(node.test)
+    if isinstance(node, nodes.If):
+        return _Site(test, ([*node.elif_, *node.else_], node.body), is_negated)
+    return _Site(test, (node.expr2, node.expr1), is_negated)
+
+
+def _calls_only_var(node: nodes.Expr) -> bool:
+    calls = [node] if isinstance(node, nodes.Call) else node.find_all(nodes.Call)
+    return all(getattr(call.node, "name", "") == "var" for call in calls)
 
 
 def _positive(test: nodes.Node) -> tuple[nodes.Node, bool]:
@@ -146,16 +182,11 @@ def _positive(test: nodes.Node) -> tuple[nodes.Node, bool]:
     return nodes.Compare(left, [nodes.Operand(operator, right)], lineno=test.lineno), operand.op != operator
 
 
-def _stored(target: nodes.Node) -> tuple[str, ...]:
-    found = [target] if isinstance(target, nodes.Name | nodes.NSRef) else target.find_all(nodes.Name)
-    return tuple(node.name for node in found)
-
-
 def _code(arm: object) -> str:
     """A hash of a branch's code that ignores layout, followed by the names that it reads."""
     text = repr(arm)
-    return " ".join([text_digest(_TEXT.sub("", text)), *dict.fromkeys(LOADED_NAME.findall(text))])
+    return " ".join([_digest(_LAYOUT.sub("", text)), *dict.fromkeys(_LOADED_NAME.findall(text))])
 
 
-def text_digest(text: str) -> str:
+def _digest(text: str) -> str:
     return xxh3_64_hexdigest(text.encode(errors="replace"))

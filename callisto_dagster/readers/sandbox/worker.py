@@ -14,6 +14,7 @@ import msgspec
 from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
 from callisto_dagster.readers.sandbox.dbt_context import DbtContext
 from callisto_dagster.readers.sandbox.messages import (
+    USE_MANIFEST,
     DbtJob,
     Failure,
     Project,
@@ -23,11 +24,13 @@ from callisto_dagster.readers.sandbox.messages import (
     send,
 )
 from callisto_dagster.readers.sandbox.script_context import render_script
-from callisto_dagster.readers.sandbox.templates import USE_MANIFEST, failure_of
+from callisto_dagster.readers.sandbox.templates import failure_of
 from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions
 
 MEMORY_BYTES = 1 << 30
 _MAX_PASSES = 8
+# Each macro that calls another takes some twenty frames.
+_MOST_FRAMES = 3_000
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # Imported on first use by Jinja and `datetime`, by when no file can be opened.
 _LATE_IMPORTS = ("_strptime", "encodings.unicode_escape", "jinja2.debug", "pprint", "textwrap", "unicodedata")
@@ -96,6 +99,7 @@ def _encoded(reply: RenderResult) -> bytes:
 
 def main() -> None:
     _confine()
+    sys.setrecursionlimit(_MOST_FRAMES)
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     projects: dict[str, Project] = {}

@@ -6,8 +6,7 @@ from callisto_dagster.model.code import KnownFile
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.part import WORD, UnreadableError
-from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
-from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE, is_run_time
+from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START, SET_VARIABLE, is_run_time
 
 _OWN_NAME = re.compile(rf"\.(?:{HOLE.pattern}|[^.{HOLE_START}{HOLE_END}])*+$")
 _TOKEN = re.compile(

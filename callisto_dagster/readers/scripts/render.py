@@ -10,8 +10,7 @@ from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.sandbox.client import Sandbox
-from callisto_dagster.readers.sandbox.messages import RenderResult, ScriptJob
-from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.sandbox.messages import SET_VARIABLE, RenderResult, ScriptJob
 from callisto_dagster.readers.scripts.holes import fill_holes
 from callisto_dagster.readers.scripts.notebooks import as_script
 from callisto_dagster.readers.sql_text import without_comments

@@ -10,7 +10,7 @@ from callisto_dagster.model.code import ColumnsOf, Definition, Rendering, Skippe
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.part import WORD, Item, read_text
 from callisto_dagster.readers.projects import column_check, with_operations
-from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.sandbox.messages import SET_VARIABLE
 from callisto_dagster.readers.sqlmesh.model_file import Properties, SqlMeshBlock, blocks_in, properties_in
 from callisto_dagster.readers.sqlmesh.project import SqlMeshProject, failed, tokens_at
 from callisto_dagster.readers.sqlmesh.properties import ModelProperties, written_default

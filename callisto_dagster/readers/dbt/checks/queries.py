@@ -9,8 +9,7 @@ from callisto_dagster.model.spelling import column_name
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn, relation_sql
-from callisto_dagster.readers.sandbox.messages import RenderResult
-from callisto_dagster.readers.sandbox.opaque import opaque_function
+from callisto_dagster.readers.sandbox.messages import RenderResult, opaque_function
 from callisto_dagster.sql import bind, parse
 
 NAME = re.compile(r"""[^\W\d][\w$]*+|"[^"]+"|`[^`]+`""")

@@ -36,8 +36,7 @@ from callisto_dagster.readers.dbt.semantic.references import LoweringError, Sema
 from callisto_dagster.readers.dbt.settings.names import PROSE
 from callisto_dagster.readers.dbt.settings.node_settings import plain
 from callisto_dagster.readers.part import Item, prerendered
-from callisto_dagster.readers.sandbox.messages import Name
-from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+from callisto_dagster.readers.sandbox.messages import PROVIDE_PACKAGE, Name
 from callisto_dagster.readers.yaml_file import listed
 
 # Gives the dialect, the defaults and the owners for an entry, with an id made of a kind and a name.

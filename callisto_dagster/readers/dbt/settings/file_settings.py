@@ -13,7 +13,7 @@ from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings import names
 from callisto_dagster.readers.dbt.settings.node_settings import REMEDY, is_prose, plain
-from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+from callisto_dagster.readers.sandbox.messages import PROVIDE_PACKAGE
 from callisto_dagster.readers.yaml_file import Entry, entries, entry
 
 _ANCHOR = re.compile(r"(?:^|[:\-\[,])\s*&[\w-]+")

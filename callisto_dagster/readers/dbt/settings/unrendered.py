@@ -14,7 +14,7 @@ from callisto_dagster.readers.dbt.project.releases import is_wanted
 from callisto_dagster.readers.dbt.search.mentions import is_reached, is_used
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.part import UnreadableError
-from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+from callisto_dagster.readers.sandbox.messages import PROVIDE_PACKAGE
 from callisto_dagster.readers.yaml_file import read_yaml
 
 SELECTORS_FILE = "selectors.yml"

@@ -12,9 +12,13 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.search.mentions import is_used
 from callisto_dagster.readers.dbt.templates.queries import needs_real_values
-from callisto_dagster.readers.sandbox.messages import OPAQUE_PREFIX, Failure, RenderResult
-from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
-from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
+from callisto_dagster.readers.sandbox.messages import (
+    OPAQUE_PREFIX,
+    PROVIDE_PACKAGE,
+    USE_MANIFEST,
+    Failure,
+    RenderResult,
+)
 from callisto_dagster.sql import parse
 
 # The adapters whose macros we know, and the first word of each macro that they or dbt 1.11 define.

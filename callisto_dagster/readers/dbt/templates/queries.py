@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 from callisto_dagster.model.code import ColumnsOf, DeclaredColumn, Mode, Variant
 from callisto_dagster.model.fetched import PLACEHOLDER
-from callisto_dagster.readers.sandbox.messages import Failure, RenderResult, TableShape
-from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
+from callisto_dagster.readers.sandbox.messages import USE_MANIFEST, Failure, RenderResult, TableShape
 from callisto_dagster.sql import Relation, bind, declare, parse
 
 _WITH = re.compile(r"(?is)(?:\s|--[^\n]*+|/\*.*?\*/)*+with\b(?:\s+recursive\b)?")

@@ -29,8 +29,7 @@ from callisto_dagster.readers.dbt.templates.python_models import render_python
 from callisto_dagster.readers.dbt.templates.queries import TableShapes, with_queries
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
-from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, Name, RenderResult
-from callisto_dagster.readers.sandbox.opaque import opaque_function
+from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, Name, RenderResult, opaque_function
 from callisto_dagster.readers.scripts.python_code import python_logic
 from callisto_dagster.sql import Relation
 

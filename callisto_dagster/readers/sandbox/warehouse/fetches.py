@@ -22,8 +22,9 @@ from callisto_dagster.model.fetched import (
 )
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.sandbox.branches import Branches
+from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.messages import FETCHED_VALUE, HAS_ROWS, Query
-from callisto_dagster.readers.sandbox.templates import StopError, running_line
+from callisto_dagster.readers.sandbox.templates import running_line
 
 MAX_QUERIES = 500
 _MAX_TESTS = 8

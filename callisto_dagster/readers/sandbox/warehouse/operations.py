@@ -4,20 +4,16 @@ A step that makes text of text is hashed into the placeholder. One that picks am
 query. A test is answered by `Fetches`.
 """
 
-import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from callisto_dagster.model.fetched import COLUMN_NAME, FETCHED, PLACEHOLDER, SINGLE, Placeholder
+from callisto_dagster.readers.sandbox.environment import COMPARISONS
 from callisto_dagster.readers.sandbox.messages import FETCHED_VALUE
 from callisto_dagster.readers.sandbox.warehouse.fetches import CURRENT, Fetches, derived, described
 from callisto_dagster.readers.sandbox.warehouse.results import Cell, Count, Items, ResultTable
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "eq": operator.eq, "ne": operator.ne, "gt": operator.gt, "gteq": operator.ge, "lt": operator.lt,
-    "lteq": operator.le, "in": lambda a, b: a in b, "notin": lambda a, b: a not in b,
-}  # fmt: skip
 _OPPOSITE = {"ne": "eq", "notin": "in"}
 _MIRRORED = {"gt": "lt", "gteq": "lteq", "lt": "gt", "lteq": "gteq"}
 _ASKS_FOR_ROWS = {("gt", 0): True, ("gteq", 1): True, ("eq", 0): False, ("lt", 1): False, ("lteq", 0): False}

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from callisto_dagster.model.fetched import COUNT, SINGLE, Placeholder
-from callisto_dagster.readers.sandbox.templates import StopError
+from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.warehouse.fetches import Fetch, derived
 
 # What a template writes if it prints a whole table.

@@ -9,7 +9,7 @@ from callisto_dagster.model.code import Skipped, TemplateBranch
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.lines import at_line
-from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.sandbox.messages import SET_VARIABLE
 from callisto_dagster.readers.sqlmesh.macros import builtins
 from callisto_dagster.readers.sqlmesh.macros.conditions import constant, literal
 from callisto_dagster.readers.sqlmesh.macros.variables import Variable, Variables

@@ -12,8 +12,7 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.templates.blocks import macros_in
 from callisto_dagster.readers.part import WORD, UnreadableError, read_text, skim
 from callisto_dagster.readers.sandbox.client import Sandbox
-from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START, ScriptJob
-from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START, SET_VARIABLE, ScriptJob
 from callisto_dagster.readers.sqlmesh.macros.python_macros import PythonMacros
 from callisto_dagster.readers.sqlmesh.macros.variables import RUN_TIME, Variables
 from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, SqlMeshToken, Tokens, name_of, tokenize
