@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,8 @@ from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.changes.spread import select
 from callisto_dagster.readers.dbt.definitions import PartBuilder
 from callisto_dagster.readers.dbt.items import ItemMaker
+from callisto_dagster.readers.dbt.kept.results import KeptResults
+from callisto_dagster.readers.dbt.kept.sides import KeptSides
 from callisto_dagster.readers.dbt.project.dependencies import find_roots, sample_projects
 from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.manifest import Manifests
@@ -21,10 +23,9 @@ from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.search.mentions import is_reached
 from callisto_dagster.readers.dbt.settings.unrendered import SELECTORS_FILE, unrendered_code
 from callisto_dagster.readers.dbt.templates.usage import literals
-from callisto_dagster.readers.dbt.unlisted import UnlistedNodes
 from callisto_dagster.readers.dbt.validation.violations import new_violations
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Item, Part, prerendered, refused
+from callisto_dagster.readers.part import Item, Part, UnlistedItems, prerendered, refused
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import PROVIDE_PACKAGE
@@ -69,14 +70,13 @@ class DbtReader:
         """Of two trees, it lists only the nodes that the change may alter."""
         makers = self._makers[base is not None]
         selections = [maker.selection for maker in makers]
-        changed = changed_paths(self._trees[0], self._trees[-1]) if makers else []
         parts = []
         for maker in makers:
             graph = maker.selection.graph
             self._dialects.note_project(graph.project.root.root, graph.project.target.chosen)
             before = self._selections[graph.base] if graph.base else None
             violations = new_violations(maker.selection, before) if base is not None else []
-            parts.append(PartBuilder(maker, self._sides).part(violations, changed))
+            parts.append(PartBuilder(maker, self._sides).part(violations, self._changed))
 
         def skipped(path: str) -> Iterator[Skipped]:
             yield from (piece for part in parts if path in part.files for piece in part.skipped(path))
@@ -85,6 +85,7 @@ class DbtReader:
         files = {path for part in parts for path in part.files}
         files |= {path for selection in selections for path in _other_files(selection)}
         items = [item for part in parts for item in part.items]
+        items = self._kept.listed(items, base is not None) if self._kept else items
         return Part(
             items=[*items, *(item for selection in selections for item in _other_items(selection.graph))],
             exposures=[exposure for part in parts for exposure in part.exposures],
@@ -109,18 +110,32 @@ class DbtReader:
 
     @cached_property
     def _makers(self) -> list[list[ItemMaker]]:
-        def makers(graphs: list[RefGraph]) -> Iterator[ItemMaker]:
-            names = Counter(graph.project.name for graph in graphs)
-            for graph in graphs:
-                id_prefix = graph.project.root.root if names[graph.project.name] > 1 else ""
-                yield ItemMaker(self._selections[graph], self._manifests, self._sides, id_prefix)
+        selections = ([self._selections[graph] for graph in graphs] for graphs in self._graphs)
+        return [self._makers_for(side, self._sides) for side in selections]
 
-        return [list(makers(graphs)) for graphs in self._graphs]
+    def _makers_for(self, selections: list[NodeSelection], sides: SideValues) -> list[ItemMaker]:
+        projects = [one.graph.project for one in selections]
+        names = Counter(project.name for project in projects)
+        return [
+            ItemMaker(one, self._manifests, sides, project.root.root if names[project.name] > 1 else "")
+            for one, project in zip(selections, projects, strict=True)
+        ]
 
     @cached_property
-    def _unlisted(self) -> UnlistedNodes | None:
-        is_whole = all(selection.is_whole for selection in self._selections.values())
-        return None if is_whole else UnlistedNodes(self._makers[-1], self._options)
+    def _changed(self) -> list[str]:
+        return changed_paths(self._trees[0], self._trees[-1])
+
+    @cached_property
+    def _kept(self) -> KeptSides | None:
+        """None if every node is listed."""
+        if all(selection.is_whole for selection in self._selections.values()):
+            return None
+        of_base = KeptResults.of(self._trees[0], self._options, self._sandbox)
+        return KeptSides(of_base, self._makers, self._trees[-1], self._changed)
+
+    @cached_property
+    def _unlisted(self) -> UnlistedItems | None:
+        return self._kept.unlisted(partial(self._makers_for, sides=SideValues())) if self._kept else None
 
     def _read_projects(self, tree: Tree, base_tree: Tree | None, base: list[RefGraph]) -> list[RefGraph]:
         # A project is the same one if it keeps its folder, or else its name.

@@ -30,17 +30,18 @@ _SIMPLIFY = "Simplify the template, or give Callisto a compiled manifest.json."
 
 class Sandbox:
     def __init__(self, cache: Cache) -> None:
-        self._clock = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        self.clock = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self._child: subprocess.Popen[bytes] | None = None
         self._projects: dict[str, ProjectInputs] = {}
         self._sent: set[str] = set()
         self._lasting, self._passing = cache, Cache()
         self._kills = 0
+        self.has_stopped = False
 
     def register(self, project: Project) -> str:
         """The key by which jobs name this project."""
         key = str(len(self._projects))
-        self._projects[key] = ProjectInputs(project, self._clock)
+        self._projects[key] = ProjectInputs(project, self.clock)
         return key
 
     def run(self, job: DbtJob | ScriptJob) -> RenderResult:
@@ -49,6 +50,7 @@ class Sandbox:
         earlier = JobReplies(job, project, self._lasting, self._passing)
         if (reply := earlier.find()) is None:
             earlier.keep(reply := self._run(job))
+            self.has_stopped |= bool(reply.failure and reply.failure.stopped)
         return reply
 
     def close(self) -> None:
@@ -63,7 +65,7 @@ class Sandbox:
         if self._kills >= _MAX_KILLS:
             return _stopped(f"it was not rendered, since {_MAX_KILLS} other templates had to be stopped")
         seconds = CPU_SECONDS if self._kills < _PATIENT_KILLS else _HASTY_CPU_SECONDS
-        request = RenderRequest(job, self._clock, seconds)
+        request = RenderRequest(job, self.clock, seconds)
         if isinstance(job, DbtJob) and job.project not in self._sent:
             request.project = self._projects[job.project].project
             self._sent.add(job.project)
