@@ -35,7 +35,7 @@ from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.grants import GrantReview
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.units.jobs import EditedJob
-from callisto_dagster.impact.units.scripts import ParsedSql
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.model.code import ChosenDialect
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob

@@ -8,8 +8,8 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.script_units import BodyUnit
-from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, TableState
 from callisto_dagster.model.code import Definition, Skipped
 from callisto_dagster.sql.parser.skipping import USE_ROLE

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from callisto_dagster.impact.units.named_by_calls import NamedByCalls
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.schema_members import SchemaMembers
-from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.impact.units.spellings import fuller_spellings, unquoted
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
 from callisto_dagster.model.objects import object_kind, plain_name

@@ -5,8 +5,9 @@ from functools import cache, cached_property
 
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, holds_records
 from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.units.binding import Binding
 from callisto_dagster.impact.units.edges import UnitInput, follow_edges
-from callisto_dagster.impact.units.scripts import Binding, ParsedSql
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     Dependency,

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name
+from callisto_dagster.impact.units.binding import Binding
 from callisto_dagster.impact.units.branches import with_branches
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.fetched import with_doubts
-from callisto_dagster.impact.units.scripts import Binding
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, combined
 from callisto_dagster.model import code_spans
 from callisto_dagster.model.code import Definition, Rendering, Skipped, Unreadable, Variant

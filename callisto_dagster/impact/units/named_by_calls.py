@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from callisto_dagster.impact.units.scripts import ParsedSql
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.objects import object_kind, object_name, plain_name
 from callisto_dagster.model.spelling import last_part

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from callisto_dagster.impact.units.scripts import ParsedSql
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.objects import place_in
 from callisto_dagster.readers.sql_text import without_layout

@@ -8,9 +8,10 @@ from typing import cast
 
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import compare
+from callisto_dagster.impact.units.binding import Binding
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
-from callisto_dagster.impact.units.scripts import Binding, ParsedSql
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     Output,

@@ -1,7 +1,6 @@
-"""Parses a unit's SQL once, and binds it once for each distinct set of input tables."""
+"""Binds a unit's SQL once for each distinct set of input tables."""
 
-import re
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import cached_property, partial
@@ -12,7 +11,9 @@ from msgspec.structs import replace
 from callisto_dagster import sql
 from callisto_dagster.impact.units.fetched import columns_named_by_data
 from callisto_dagster.impact.units.kept_bindings import KeptBinding
+from callisto_dagster.impact.units.opaque_calls import OpaqueCalls
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
+from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     EditedSql,
@@ -23,127 +24,20 @@ from callisto_dagster.impact.units.unit import (
     Unit,
 )
 from callisto_dagster.impact.units.wildcards import union_of
-from callisto_dagster.model.cache import Cache, cache_key
-from callisto_dagster.model.code import Skipped, Unreadable, Variant
+from callisto_dagster.model.code import Skipped, Unreadable
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.model.objects import object_kind
-from callisto_dagster.readers.part import WORD, grouped
+from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.sql_text import without_layout
-from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
-from callisto_dagster.sql.records import ConstantCall, SchemaOrDatabase
+from callisto_dagster.sql import Bound, Relation, SqlProblem, Write, WriteKind, declare
 from callisto_dagster.sql.rows.study import RowStudy
-from callisto_dagster.sql.statements.dispatch import into_of, is_query
 
 _REMEDIES = {
     "built at run time": "Review it yourself, or keep its text constant and bind the values.",
     "call": "Review it yourself, or connect the account that defines it.",
     "procedure": "Review it yourself.",
 }
-_PARENTHESIS = re.compile(r"[()]")
-
-
-@dataclass(eq=False)
-class ParsedSql:
-    """SQL with the dialect, default database and default schema that it runs under."""
-
-    variant: Variant
-    dialect: str
-    database: str | None
-    schema: str | None
-    # The repository's functions that have the name of another engine's.
-    functions: frozenset[str] = frozenset()
-    # Where to keep `tables`, for one that stands for the whole of its variant.
-    cache: Cache | None = None
-
-    @cached_property
-    def script(self) -> sql.Script:
-        return sql.parse(self.variant.sql, self.dialect, functions=self.functions)
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        return self.variant.sql, self.dialect, self.database, self.schema, self.functions
-
-    @cached_property
-    def tables(self) -> Tables:
-        key = cache_key("tables", self.identity)
-        if self.cache and (known := self.cache.get(key, Tables)):
-            return known
-        tables = self.script.tables(database=self.database, schema=self.schema)
-        # A call's arguments may be credentials, and a limit may not be reached next time.
-        if self.cache and tables.is_complete and not tables.calls:
-            self.cache.put(key, tables)
-        return tables
-
-    @cached_property
-    def is_query(self) -> bool:
-        trees = (statement.tree for statement in self.script.statements)
-        return all(is_query(tree) and not into_of(tree) for tree in trees)
-
-    @cached_property
-    def names_its_tables(self) -> bool:
-        """False for a bare SELECT. Checking the syntax tree saves binding it twice."""
-        return not self.is_query and bool(self.tables.filled or self.tables.owners)
-
-    @cached_property
-    def schemaless(self) -> Bound:
-        """The result of binding with no known tables, which is enough to tell the kinds of statement."""
-        return self.bind(lambda _: None)
-
-    @cached_property
-    def is_idle(self) -> bool:
-        """Whether it builds and returns nothing, as when all of it is commented out."""
-        if self.tables.writes or self.tables.reads:
-            return False
-        return not (self.schemaless.results or self.schemaless.blind_spots or self.schemaless.errors)
-
-    def bind(
-        self,
-        lookup: sql.Lookup,
-        target: str | None = None,
-        explain: bool = False,
-        bound_per_call: Container[str] = (),
-        excerpts: sql.Excerpts | None = None,
-        study: RowStudy | None = None,
-    ) -> Bound:
-        return sql.bind(
-            self.script,
-            lookup,
-            database=self.database,
-            schema=self.schema,
-            target=target,
-            explain=explain,
-            bound_per_call=bound_per_call,
-            excerpts=excerpts,
-            study=study,
-        )
-
-    def views(self) -> list["ParsedSql"]:
-        """Each statement that creates a view, a function or the like, by itself."""
-        return list(map(self._part, self.script.views()))
-
-    @cached_property
-    def bodies(self) -> list["ParsedSql"]:
-        """The body of each task, procedure or the like, by itself."""
-        return list(map(self._part, self.script.bodies()))
-
-    @cached_property
-    def without_bodies(self) -> "ParsedSql":
-        return self._part(self.script.without_bodies()) if self.bodies else self
-
-    def with_members(self, members: Mapping[SchemaOrDatabase, Sequence[str]]) -> "ParsedSql":
-        return self._part(changed(self.script, members=members, _tables={}))
-
-    def with_calls(self, calls: Sequence[ConstantCall]) -> "ParsedSql":
-        return self._part(changed(self.script, calls=calls, _tables={}))
-
-    def as_replay(self) -> "ParsedSql":
-        return self._part(changed(self.script, is_replay=True, _tables={}))
-
-    def _part(self, script: sql.Script) -> "ParsedSql":
-        part = ParsedSql(self.variant, self.dialect, self.database, self.schema)
-        part.script = script
-        return part
 
 
 @dataclass(eq=False)
@@ -295,7 +189,7 @@ class Binding:
             sql=self._text,
             clauses=tuple(replace(clause, line=file_line(clause.line)) for clause in clauses),
             line=file_line(last.line),
-            opaque=self._opaque_names,
+            opaque=self._opaque_calls.names,
             frozen_star=last.kind == "view"
             and bool(last.star_over)
             and self.statements.dialect == "snowflake",
@@ -314,7 +208,7 @@ class Binding:
         )
 
     def _fault(self, error: SqlProblem) -> Fault:
-        guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
+        guessed = self._opaque_calls.hold(error)
         variant = self.statements.variant
         file, line = variant.place(error.line) if self.unit.file or variant.files else ("", None)
         # The output of an unknown macro may be what completes the statement.
@@ -344,31 +238,8 @@ class Binding:
         return self.statements.variant.sql
 
     @cached_property
-    def _opaque_calls(self) -> list[tuple[int, int]]:
-        """Where the arguments of each unknown macro start and end."""
-        if not self.opaque:
-            return []
-        calls = re.finditer(rf"(?:{'|'.join(map(re.escape, self.opaque))})\s*\(", self._text)
-        return [(call.end(), _closing(self._text, call.end())) for call in calls]
-
-    @cached_property
-    def _opaque_names(self) -> frozenset[str]:
-        return frozenset(
-            word for a, b in self._opaque_calls for word in WORD.findall(self._text[a:b].lower())
-        )
-
-    def _in_opaque_call(self, error: SqlProblem) -> bool:
-        before = sum(map(len, self._text.splitlines(keepends=True)[: error.line - 1]))
-        return any(start <= before + error.column <= end + 1 for start, end in self._opaque_calls)
-
-
-def _closing(text: str, start: int) -> int:
-    depth = 1
-    for match in _PARENTHESIS.finditer(text, start):
-        depth += 1 if match.group() == "(" else -1
-        if not depth:
-            return match.start()
-    return len(text)
+    def _opaque_calls(self) -> OpaqueCalls:
+        return OpaqueCalls(self._text, self.opaque)
 
 
 def _same(one: Relation, other: Relation) -> bool:
