@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python import natives, operators, strings
 from callisto_dagster.readers.dataframe.python.limits import check_size
-from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.marks import Place, place_of
 from callisto_dagster.readers.dataframe.python.objects import FunctionNode, PythonFunction, PythonNamespace
 from callisto_dagster.readers.dataframe.python.values import PythonValue, Unknown, describe
 
@@ -33,7 +33,7 @@ def _unsupported(py: "Evaluator", node: ast.expr, namespace: PythonNamespace) ->
 def _at(py: "Evaluator", node: ast.expr, namespace: PythonNamespace) -> None:
     """In a chain of calls, each belongs to the line on which its method is named."""
     line = node.end_lineno if isinstance(node, ast.Attribute) else node.lineno
-    py.place = Place(namespace.file, line or node.lineno)
+    py.place = place_of(namespace.file, line or node.lineno)
 
 
 def _constant(py: "Evaluator", node: ast.Constant, namespace: PythonNamespace) -> Any:

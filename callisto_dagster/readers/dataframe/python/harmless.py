@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import lru_cache
 
 from callisto_dagster.readers.dataframe.python.values import Keywords
 from callisto_dagster.readers.scripts.python_sql import DESCRIBED, NOT_LOGIC, does_nothing
@@ -41,6 +42,7 @@ def changes_its_object(callee: str, name: str) -> bool:
     return name in _CHANGING_METHODS and not callee.startswith(("sys.path", "loguru", "logging", "tqdm"))
 
 
+@lru_cache(maxsize=4096)
 def is_inert_module(dotted: str) -> bool:
     return _INERT_MODULES.match(dotted) is not None
 

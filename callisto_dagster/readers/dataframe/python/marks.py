@@ -1,6 +1,7 @@
 """Marks inside text that stand for a place in the code or for a frame. Lowering resolves them."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
@@ -24,6 +25,10 @@ class Place(NamedTuple):
     def mark(self) -> str:
         """SQL after this mark belongs to this place, until the next mark."""
         return f"{PLACE}{self.file}:{self.line}{END}"
+
+
+# Finding a place again takes a third of the time to make one.
+place_of = lru_cache(maxsize=1 << 16)(Place)
 
 
 def without_marks(text: str) -> str:

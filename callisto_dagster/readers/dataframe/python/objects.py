@@ -55,10 +55,12 @@ class PythonNamespace:
         return found
 
     def find(self, name: str) -> Any:
-        if (found := self.own(name)) is not MISSING:
+        if name in self.names and (found := self.own(name)) is not MISSING:
             return found
         if self.outer:
             return self.outer.find(name)
+        if not self.starred:
+            return MISSING
         # The repository's own modules come first, since we know all of their names.
         modules = reversed(sorted(self.starred, key=lambda module: isinstance(module, PythonModule)))  # noqa: C413
         exported = (module.py.exported(module, name) for module in modules)
@@ -69,6 +71,8 @@ class PythonNamespace:
 
 
 class PythonFunction(PythonValue):
+    is_code = True
+
     def __init__(
         self, py: "Evaluator", node: FunctionNode, namespace: PythonNamespace, defaults: dict[str, Any]
     ) -> None:
@@ -117,6 +121,8 @@ class Partial(PythonValue):
 
 
 class Class(PythonValue):
+    is_code = True
+
     def __init__(self, py: "Evaluator", name: str, bases: list[Any], members: dict[str, Any]) -> None:
         super().__init__(py)
         self.name, self.members = name, members
@@ -181,6 +187,8 @@ class Class(PythonValue):
 
 
 class Instance(PythonValue):
+    is_code = True
+
     def __init__(self, py: "Evaluator", of: Class) -> None:
         super().__init__(py)
         self.of = of

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python import functions, imports, operators
@@ -13,7 +14,7 @@ from callisto_dagster.readers.dataframe.python.expressions import (
     make_function,
 )
 from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_raises
-from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.marks import Place, place_of
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems
 from callisto_dagster.readers.dataframe.python.objects import PythonNamespace
 from callisto_dagster.readers.dataframe.python.trace import Action
@@ -23,15 +24,18 @@ if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
 _LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CATCH_ALL = ("Exception", "BaseException")
 
 
 def execute(py: "Evaluator", body: list[ast.stmt], namespace: PythonNamespace) -> None:
-    py.trace.taken.update(Place(namespace.file, node.lineno) for node in body[:1])
+    py.blocks_run += 1
+    if body:
+        py.trace.taken.add(place_of(namespace.file, body[0].lineno))
     for node in body:
         py.spend()
-        py.place = Place(namespace.file, node.lineno)
-        if namespace.function is None and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        py.place = place_of(namespace.file, node.lineno)
+        if namespace.function is None and not isinstance(node, _FUNCTIONS):
             py.trace.covered.add(py.place)
         _HANDLERS.get(type(node), _unsupported)(py, node, namespace)
 
@@ -204,10 +208,15 @@ def _caught(handler: ast.ExceptHandler) -> list[str]:
     return [ast.unparse(one).rpartition(".")[2] for one in types] or ["BaseException"]
 
 
+@lru_cache(maxsize=4096)
+def _possible_handlers(node: ast.Try) -> list[ast.ExceptHandler]:
+    may_fail = any(isinstance(inner, ast.Call) for part in node.body for inner in ast.walk(part))
+    return [handler for handler in node.handlers if may_fail and not only_raises(handler.body)]
+
+
 def _try(py: "Evaluator", node: ast.Try, namespace: PythonNamespace) -> None:
     """Any call may fail, so each handler that does more than log and raise again is one more outcome."""
-    may_fail = any(isinstance(inner, ast.Call) for part in node.body for inner in ast.walk(part))
-    possible = [handler for handler in node.handlers if may_fail and not only_raises(handler.body)]
+    possible = _possible_handlers(node)
     outcomes = ["nothing", *(" or ".join(_caught(handler)) for handler in possible)]
     chosen = py.choose("what is raised", outcomes, key=f"{py.place}") if possible else 0
     handler = possible[chosen - 1] if chosen else None

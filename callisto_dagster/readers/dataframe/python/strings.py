@@ -73,9 +73,10 @@ def derived(original: str, text: str, *others: Any) -> str:
         return text
     dropped = original[: len(original) - len(original.lstrip())].count("\n") if text[:1].strip() else 0
     places = original.places[dropped:] or original.places
-    lines = [places[min(at, len(places) - 1)] for at in range(text.count("\n") + 1)]
+    count = text.count("\n") + 1
+    lines = places[:count] + places[-1:] * (count - len(places))
     return Text(
-        text, lines, original.origins.union(*(one.origins for one in others if isinstance(one, Text)))
+        text, lines, original.origins.union(*[one.origins for one in others if isinstance(one, Text)])
     )
 
 

@@ -72,6 +72,7 @@ class PythonValue:
     """
 
     operations: ClassVar[dict[str, Callable[..., Any]]] = {}
+    is_code: ClassVar[bool] = False  # the user's own, which is slow to describe
 
     def __init_subclass__(cls) -> None:
         marked = [
@@ -247,6 +248,14 @@ def describe(value: Any) -> str:
     """Canonical text for any value. Frames stay in it as marks."""
     if type(value) is Unknown:
         return _bounded(value.text)
+    if isinstance(value, str):
+        return _quoted(value)
+    if isinstance(value, PythonValue) and value.is_code:
+        return value.py.describe_code(value)
+    return describe_anew(value)
+
+
+def describe_anew(value: Any) -> str:
     seen: dict[int, str] = {}
 
     def inner(part: Any) -> str:
@@ -276,10 +285,10 @@ def _described(value: Any, inner: Callable[[Any], str]) -> str:
     if isinstance(value, PythonValue):
         return value.describe(inner)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{inner(key)}: {inner(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join([f"{inner(key)}: {inner(item)}" for key, item in value.items()]) + "}"
     if isinstance(value, slice):
         return ":".join(map(inner, (value.start, value.stop, value.step)))
-    parts = map(inner, value)
+    parts = list(map(inner, value))
     return "[" + ", ".join(sorted(parts) if isinstance(value, set | frozenset) else parts) + "]"
 
 
