@@ -101,6 +101,7 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
         dialects=tuple(sorted(dialects)),
         files=tuple(found.file for found in accounted if found.status != "ignored"),
         files_analysed=sum(found.status == "read" for found in accounted),
+        jobs_read_by_name=change.head.jobs_read_by_name,
     )
     touched = [job for finding in findings.values() for job in _touched(finding, index)]
     touched += [TouchedJob(job=row.job) for row, _ in unread]

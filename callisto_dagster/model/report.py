@@ -231,6 +231,8 @@ class Report(Struct, frozen=True, kw_only=True):
     # The changed files that are pipeline code, and how many of them were read in full.
     files: tuple[str, ...] = ()
     files_analysed: int = 0
+    # The unchanged DataFrame jobs that count only if their text may name a table which the change reaches.
+    jobs_read_by_name: int = 0
     # The merge base.
     base_commit: str | None = None
     # The commit of the target branch that the change was merged into for this report.

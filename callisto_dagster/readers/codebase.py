@@ -14,6 +14,7 @@ from callisto_dagster.model.code import (
     Unreadable,
 )
 from callisto_dagster.model.objects import object_kind
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.item_index import ItemIndex
 from callisto_dagster.readers.owners import CodeOwners
@@ -51,6 +52,8 @@ class Codebase:
         self._later: _LaterParts = base._later if base else _LaterParts()
         self._later.sides.append(self)
         self._later.waiting += [later for part in parts for later in part.later]
+        # How many DataFrame jobs are evaluated only if their text may name a table that the change reaches.
+        self.jobs_read_by_name = sum(later.jobs for part in parts for later in part.later)
 
     def _add(self, parts: Sequence[Part]) -> None:
         taken_lines = {line for part in parts for line in part.taken_lines}
@@ -132,7 +135,7 @@ class Codebase:
             return True
         if (qualifiers or "_" in word) and self._options.is_known_table(name):
             return True
-        self._later.read_naming(word)
+        self._later.read_naming(word, is_qualified=True)
         return self._is_listed(word, schema)
 
     def _is_listed(self, word: str, schema: str) -> bool:
@@ -147,7 +150,7 @@ class Codebase:
         """The definition's SQL. Never raises for what the tree holds: see `Rendering.unreadable`."""
         return self._item(definition).render(columns_of)
 
-    def readers(self, relation: str) -> list[Definition]:
+    def readers(self, relation: str, schema: str = "") -> list[Definition]:
         """Every listed definition that may read the relation, tests included, and possibly a few that do not.
 
         A script that names the relation is listed whether it reads or writes it.
@@ -156,20 +159,19 @@ class Codebase:
         if object_kind(relation) == "function":
             self._later.read(lambda part: part.names.may_call(word))
         else:
-            self._later.read_naming(word)
+            self._later.read_naming(relation, bool(schema))
         naming = (item.definition for item in self._index.holding(word))
         return list({one.id: one for one in (*self.declared_readers(relation), *naming)}.values())
 
     def is_slow_to_search(self, relation: str) -> bool:
         """Whether a search for its readers would first read a part that was left for later."""
-        word = table_word(relation)
-        return any(part.names.may_name(word) for part in self._later.waiting)
+        return any(part.names.may_name(last_part(relation)) for part in self._later.waiting)
 
-    def likely_readers(self, relation: str) -> list[Definition]:
+    def likely_readers(self, relation: str, schema: str = "") -> list[Definition]:
         """Like `readers`, before `mentions` has sifted them. A function is not looked for in Python."""
         word, is_function = table_word(relation), object_kind(relation) == "function"
         if not is_function:
-            self._later.read_naming(word)
+            self._later.read_naming(relation, bool(schema))
         naming = (item.definition for item in self._index.likely_holding(word))
         found = {one.id: one for one in (*self.declared_readers(relation), *naming)}.values()
         return [one for one in found if not (is_function and one.file.endswith((".py", ".ipynb")))]
@@ -189,11 +191,11 @@ class Codebase:
         """The listed model or seed whose target is exactly this relation, else its source."""
         return self._by_target.get(relation)
 
-    def writers(self, relation: str) -> list[Definition]:
+    def writers(self, relation: str, schema: str = "") -> list[Definition]:
         """The scripts and migrations that may create, fill or alter the relation; migrations in order."""
         word = table_word(relation)
         if object_kind(relation) != "function":
-            self._later.read_naming(word)
+            self._later.read_naming(relation, bool(schema))
         writing = self._index.writing(word)
         found = {item.definition.id: item.definition for item in (*self._index.named_after(word), *writing)}
         scripts = (one for one in found.values() if one.kind in SCRIPT_KINDS)
@@ -243,12 +245,12 @@ class _LaterParts:
     def __init__(self) -> None:
         self.sides: list[Codebase] = []
         self.waiting: list[LaterPart] = []
-        self._words_asked: set[str] = set()
+        self._names_asked: set[tuple[str, bool]] = set()
 
-    def read_naming(self, word: str) -> None:
-        if word not in self._words_asked:
-            self._words_asked.add(word)
-            self.read(lambda part: part.names.may_name(word))
+    def read_naming(self, relation: str, is_qualified: bool) -> None:
+        if self.waiting and (asked := (last_part(relation), is_qualified)) not in self._names_asked:
+            self._names_asked.add(asked)
+            self.read(lambda part: part.names.may_name(*asked))
 
     def read(self, is_due: Callable[[LaterPart], bool]) -> None:
         if due := list(filter(is_due, self.waiting)):

@@ -111,9 +111,10 @@ class UnlistedItems:
 
 
 class NameFilter(Protocol):
-    """What some code that is not yet read may name. Each takes the last word of a name, in lower case."""
+    """What some code that is not yet read may name. Each takes the last part of a name, in lower case."""
 
-    def may_name(self, word: str) -> bool: ...
+    def may_name(self, name: str, is_qualified: bool = False) -> bool:
+        """With `is_qualified`, the name has a dot before it. Otherwise it may be a folder's whole path."""
 
     def may_start(self, start: str) -> bool: ...
 
@@ -128,6 +129,7 @@ class LaterPart:
     """
 
     files: Container[str]
+    jobs: int  # how many of them read or write data
     names: NameFilter
     read: Callable[[], "Part"]
 

@@ -12,6 +12,9 @@ from msgspec.structs import replace
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.readers.dataframe import reader
 from callisto_dagster.readers.dataframe.jobs import job_cache
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.values import describe_anew
+from callisto_dagster.render.formats.comment import CommentOptions, comment
 from callisto_dagster.services.review import impact
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.impact.pull_request_cases import BROAD, DEEP, load_cases
@@ -45,6 +48,18 @@ NAMINGS = [
     ('OLD = "raw"\nTABLE = "shop.raw_orders_v2".replace(f"{OLD}_", "paid_")', {}),
     ('TABLE = "shop.RAW_ORDERS_V2".lower().replace("raw", "paid")', {}),
     ('from re import sub\nTABLE = sub("raw", "paid", "shop.raw_orders_v2")', {}),
+    ('TABLE = "2v_sredro_diap.pohs"[::-1]', {}),
+    ('TABLE = "shop." + "".join(reversed("2v_sredro_diap"))', {}),
+    ('TABLE = "shop.pai" + chr(100) + "_orders_v2"', {}),
+    ('TABLE = f"shop.pai{100:c}_orders_v2"', {}),
+    ('TABLE = "shop.pai{:x}_orders_v2".format(13)', {}),
+    ('TABLE = "shop.pai\\144_orders_v2"', {}),
+    ('KIND = "version"\nTABLE = f"shop.paid_orders_{KIND[0]}2"', {}),
+    ('TABLE = "shop.%.4s_orders_v2" % "paidup"', {}),
+    ('STATE = "paidup"\nTABLE = f"shop.{STATE:.4}_orders_v2"', {}),
+    ('ENDS = [4]\nTABLE = "shop." + "paidup"[: ENDS[0]] + "_orders_v2"', {}),
+    ('cut = "shop.raw_orders_v2".replace\nTABLE = cut("raw", "paid")', {}),
+    ('import enum\nclass T(enum.Enum):\n    paid_orders = 1\nTABLE = f"shop.{T.paid_orders.name}_v2"', {}),
     ("from lib import (  # (all)\n    names,\n)\nTABLE = names.TABLE", {"lib/names.py": LITERAL}),
     ("from lib.names import TABLE", {"lib/names.py": LITERAL}),
     ("import lib\nTABLE = lib.names.TABLE", {"lib/__init__.py": "", "lib/names.py": LITERAL}),
@@ -76,10 +91,14 @@ def even_small_jobs_wait(monkeypatch):
     monkeypatch.setattr(reader, "CHARS_READ_AT_ONCE", 0)
 
 
-def reviewed(base, edits):
+def whole_report(base, edits):
     return impact.review(
         open_workspace(), impact.Proposal(base=HashedFiles(base), head=HashedFiles(base | edits))
     )
+
+
+def reviewed(base, edits):
+    return replace(whole_report(base, edits), jobs_read_by_name=0)
 
 
 def reading_everything(base, edits):
@@ -156,12 +175,64 @@ def test_a_job_is_found_however_its_sql_names_the_table(query):
     assert reviewed(base, {"sql/paid.sql": BUILD.replace(", amount", "")}).verdict == "breaks"
 
 
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "pd.read_sql('select amount from shop.paid_orders_v2', connection)",
+        "pd.read_sql_table('paid_orders_v2', connection, schema='shop')",
+        "pd.read_gbq('shop.paid_orders_v2')",
+        "pl.read_database('select amount from shop.paid_orders_v2', connection)",
+        "bigquery.Client().query('select amount from shop.' + 'paid_orders_v2').to_dataframe()",
+        "hook.get_pandas_df('select amount from shop.paid_orders_v2')",
+    ],
+)
+def test_a_job_is_found_whichever_operation_reads_its_table(reading):
+    imports = "import pandas as pd, polars as pl\nfrom google.cloud import bigquery\n"
+    base = {"jobs/totals.py": f"{imports}{reading}[['amount']].to_csv('out.csv')", "sql/paid.sql": BUILD}
+    edits = {"sql/paid.sql": BUILD.replace(", amount", "")}
+    expected = reading_everything(base, edits)
+    assert expected.verdict == "breaks"
+    assert reviewed(base, edits) == expected
+
+
+@pytest.mark.parametrize("path", ["paid", "out/paid", "paid.parquet", "s3://lake/paid.snappy", "a.b/paid"])
+def test_a_job_that_reaches_only_files_is_found(path):
+    writes = f"import pandas as pd\npd.read_csv('raw.csv')[['id', 'amount']].to_parquet('{path}')"
+    reads = f"import pandas as pd\npd.read_parquet('{path}')[['amount']].to_csv('out.csv')"
+    base, edits = {"paid.py": writes, "totals.py": reads}, {"paid.py": writes.replace(", 'amount'", "")}
+    expected = reading_everything(base, edits)
+    assert expected.verdict == "breaks"
+    assert reviewed(base, edits) == expected
+
+
+def test_the_report_says_that_jobs_were_judged_by_their_text():
+    spelled = 'TABLE = ""\nfor letter in "2v_sredro_diap.pohs":\n    TABLE = letter + TABLE'
+    base = {"jobs/totals.py": READS.format(spelled), "sql/paid.sql": BUILD}
+    report = whole_report(base, {"sql/paid.sql": BUILD.replace(", amount", "")})
+    assert "1 unchanged DataFrame job read only where" in comment(report, CommentOptions())
+
+
 def test_a_job_that_joins_a_function_to_its_arguments_is_found():
     function = "create function shop.net(x int) returns int as $$ x * 2 $$"
     job = 'spark.sql("select " + NET + "(id) as n from raw.events").write.saveAsTable("mart.totals")'
     base = {"jobs/totals.py": SESSION.format('NET = "shop.net"') + job, "sql/net.sql": function}
     edits = {"sql/net.sql": function.replace("2", "3")}
     assert reviewed(base, edits) == reading_everything(base, edits)
+
+
+@pytest.mark.parametrize("edit", [('"a"', '"z"'), ('"b"', '"z"'), ('"c"', '"z"'), ("+ 1", "+ 2")])
+def test_runs_of_a_job_share_a_description_only_while_their_state_is_the_same(edit, monkeypatch):
+    library = 'NAMES = ["a"]\ndef names():\n    return NAMES + 1\n'
+    job = READS.format(LITERAL) + (
+        "import lib\nregister(lib.names)\nregister(lib.names)\n"
+        'lib.NAMES.append("b" if flag else "c")\nregister(lib.names)\n'
+    )
+    base = {"jobs/lib.py": library, "jobs/totals.py": job}
+    edits = {path: text.replace(*edit) for path, text in base.items()}
+    shared = reading_everything(base, edits)
+    monkeypatch.setattr(Evaluator, "describe_code", lambda py, value: describe_anew(value))
+    assert shared == reading_everything(base, edits)
+    assert shared.verdict == "unknown"
 
 
 @pytest.fixture
@@ -177,6 +248,7 @@ def test_a_job_is_evaluated_only_if_reached_and_only_once(evaluated):
     base = {
         "sql/paid.sql": BUILD,
         "jobs/totals.py": READS.format(LITERAL),
+        "jobs/files.py": "import pandas as pd\npd.read_csv('a.csv')[['paid_orders', '_v2']].to_csv('b.csv')",
         "jobs/other.py": READS.format('TABLE = "shop.refunds"').replace("totals", "losses"),
     }
     for edit in (BUILD.replace(", amount", ""), BUILD.replace("id, ", "")):

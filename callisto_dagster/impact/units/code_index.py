@@ -7,14 +7,13 @@ from functools import cached_property
 from callisto_dagster.impact.units.named_by_calls import NamedByCalls
 from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.schema_members import SchemaMembers
-from callisto_dagster.impact.units.spellings import fuller_spellings, unquoted
+from callisto_dagster.impact.units.spellings import fuller_spellings, unquoted, without_template
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
 from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.part import WORD, grouped
-from callisto_dagster.readers.sandbox.messages import HOLE_START
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
 from callisto_dagster.sql.fields import FieldScript
@@ -134,7 +133,7 @@ class CodeIndex:
         word = last_part(name)
         place = (word, _schema_word(name))
         if place not in self._writers:
-            named = {one.id: one for one in self.codebase.writers(word) if self._may_name(one, *place)}
+            named = {one.id: one for one in self.codebase.writers(*place) if self._may_name(one, *place)}
             scripts = (named | self.members.scripts).values()
             builders = (*self._by_target.get(word, ()), *self.codebase.unlisted.builders(*place))
             self._writers[place] = [
@@ -148,7 +147,9 @@ class CodeIndex:
     def readers(self, name: str) -> list[Definition]:
         """Every definition that may read a table of this name, and a few that do not."""
         word, schema = last_part(name), _schema_word(name)
-        named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+        named = [
+            found for found in self.codebase.readers(word, schema) if self._may_name(found, word, schema)
+        ]
         return [*named, *self._other_readers(word, schema)]
 
     def _other_readers(self, word: str, schema: str) -> list[Definition]:
@@ -166,7 +167,7 @@ class CodeIndex:
         word, schema = last_part(name), _schema_word(name)
         names = {read for one in self._other_readers(word, schema) for read in self.reads(one)}
         seen: set[str] = set()
-        for reader in self.codebase.likely_readers(word):
+        for reader in self.codebase.likely_readers(word, schema):
             spellings = self._fuller_spellings(reader, stem)
             if (spellings is None or not spellings <= seen) and self._is_reader(reader, word, schema):
                 names.update(read := self.reads(reader))
@@ -180,9 +181,9 @@ class CodeIndex:
         if reader.kind != "script" or reader.default_db or reader.default_schema or reader.depends_on:
             return None
         if (key := (reader.fingerprint, stem)) not in self._spellings:
-            text = self.codebase.text(reader)
-            is_as_rendered = "{" not in text and HOLE_START not in text
-            sql = text if is_as_rendered else " ".join(one.variant.sql for one in self.scripts(reader))
+            sql = without_template(self.codebase.text(reader), stem)
+            if sql is None:
+                sql = " ".join(one.variant.sql for one in self.scripts(reader))
             self._spellings[key] = fuller_spellings(sql, stem)
         return self._spellings[key]
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from callisto_dagster.model.objects import plain_name
+from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 
 _NO_QUOTES = str.maketrans(dict.fromkeys('`"[]'))
 _DOTTED = re.compile(r"[\w$.-]+")
@@ -13,6 +14,14 @@ _QUALIFIERS = re.compile(r"(?:\s*+\.\s*+[\w$-]*+)*+")
 _SETS_DEFAULTS = re.compile(
     r"use\s++(?:\w++\s++)?[^\s;]++\s*+;|search_path|@@|identifier\s*+\(|execute\s++immediate"
 )
+_ROOM_FOR_QUALIFIERS = 300
+_GAP = "\0"
+# What rendering replaces. A quoted text may be the value of a variable.
+_TAG = re.compile(
+    rf"\{{[{{%#].*?(?:-[}}%#]\}}\s*+|[}}%#]\}}|\Z)|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|'", re.DOTALL
+)
+# Matched backwards from the start of a name's last part: qualifiers that no gap can add to.
+_WRITTEN_OUT = re.compile(rf"[\w$-]*+(?:\s*+\.\s*+[\w$-]++)*+(?!\s*+\.|{_GAP})")
 
 
 def unquoted(name: str) -> str:
@@ -30,15 +39,44 @@ def fuller_spellings(sql: str, name: str) -> set[str] | None:
         return None
     word, found = name.rpartition(".")[2], set()
     for mention in re.finditer(rf"{re.escape(word)}(?!\w)", text):
-        qualifiers = _QUALIFIERS.match(text[max(mention.start() - 300, 0) : mention.start()][::-1])
+        qualifiers = _QUALIFIERS.match(
+            text[max(mention.start() - _ROOM_FOR_QUALIFIERS, 0) : mention.start()][::-1]
+        )
         found.add("".join(qualifiers[0][::-1].split() if qualifiers else ()) + word)
     return {one for one in found if one.endswith(f".{name}")}
 
 
+def without_template(text: str, name: str) -> str | None:
+    """Text with all the spellings of the name that a template can render. None if only rendering can tell.
+
+    >>> [without_template(sql, "udf.f") is None for sql in ("{{ x }}, db.udf.f(1)", "{{ db }}.udf.f(1)")]
+    [False, True]
+    """
+    if "{" not in text and HOLE_START not in text:
+        return text
+    word, (whole, plain) = unquoted(name).rpartition(".")[2], _with_gaps(text)
+    if not word or whole.count(word) != plain.count(word):
+        return None
+    starts = (found.start() for found in re.finditer(rf"{re.escape(word)}(?!\w)", plain))
+    befores = (plain[max(start - _ROOM_FOR_QUALIFIERS, 0) : start][::-1] for start in starts)
+    return plain if all(map(_WRITTEN_OUT.match, befores)) else None
+
+
 @lru_cache(maxsize=2048)
-def _searchable(sql: str) -> str | None:
+def _with_gaps(template: str) -> tuple[str, str]:
+    text = _folded(template)
+    return text, _TAG.sub(_GAP, text)
+
+
+def _folded(sql: str) -> str:
     text = sql.lower()
     for quote in '`"[]':
         text = text.replace(quote, "")
+    return text
+
+
+@lru_cache(maxsize=2048)
+def _searchable(sql: str) -> str | None:
+    text = _folded(sql)
     has_cue = any(cue in text for cue in ("use", "search_path", "@@", "identifier", "immediate"))
     return None if has_cue and _SETS_DEFAULTS.search(text) else text

@@ -43,6 +43,19 @@ READS_OR_WRITES = re.compile(
     r"|%sql|@[\w.]*asset\b|\b(?:dlt|dp|pipelines)\.|\b(?:write_pandas|get_pandas_df|get_df)\b"
     r"|\b(?:read_(?:sql\w*|csv|parquet)|write_deltalake|load_table_from_dataframe|fetch_pandas_all|duckdb)\b"
 )
+# The libraries and operations that take the name of a table, or SQL. Code without any reaches only files.
+_REACHES_TABLES = re.compile(
+    r"[Ss]park|park\b|[Dd]atabricks|snowflake|awsglue|dagster|duckdb|pandasql|sqlContext|%sql|\b(?:dlt|delta)\b"
+    r"|\b(?:read_(?:sql|gbq|database)|to_(?:sql|gbq)|write_(?:pandas|database)|load_table_from_dataframe"
+    r"|get_(?:pandas_)?df|fetch_?(?:df|all|pandas_all)|to_(?:df|dataframe|pandas)|toPandas|getattr"
+    r"|(?:read|write)Stream|writeTo|withColumn|with_column\b|selectExpr|groupBy|orderBy|unionByName"
+    r"|createOrReplaceTempView|dropDuplicates|create_?[Dd]ata[Ff]rame|use_schema)"
+    r"|\.\s*(?:table|sql|df|pl|all(?=\(\)))\b"
+)
+
+
+def reaches_tables(text: str) -> bool:
+    return _REACHES_TABLES.search(text) is not None
 
 
 def runs_on_spark(texts: list[str]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.readers.dataframe.jobs.comparison import no_longer_called, unread_differences
@@ -19,7 +20,6 @@ from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import LaterPart, Part, grouped, skim
 from callisto_dagster.readers.scripts.python_code import python_logic
 from callisto_dagster.readers.scripts.selection import ScriptSelection
-from callisto_dagster.readers.sql_text import table_word
 from callisto_dagster.readers.unread import kinds, signs
 
 # So little code is quick to evaluate, and then nothing rests on what its text suggests.
@@ -85,7 +85,7 @@ class DataFrameReader:
         jobs = self._jobs(finder, _other_than(waiting, finder.groups))
         # What becomes of a table that a changed job writes depends on its other writers too.
         edited = (job for job in jobs if not job.files.isdisjoint(self._changed))
-        written = {table_word(sql.target) for job in edited for sql in job.sql if sql.kind == "write"}
+        written = {last_part(sql.target) for job in edited for sql in job.sql if sql.kind == "write"}
         due = [(group, names) for group, names in waiting if any(map(names.may_name, written))]
         part = self._part(jobs + self._jobs(finder, [group for group, _ in due]), finder.sources)
         part.waiting = [pair for pair in waiting if pair not in due]
@@ -96,7 +96,9 @@ class DataFrameReader:
         jobs = self._jobs(finder, _other_than(base.waiting, finder.groups))
         part = self._part(jobs, after, [job for job in base.jobs if not job.files.isdisjoint(changed)])
         part.later = [
-            LaterPart(group.imports.keys(), names, partial(self._read_later, finder, group))
+            LaterPart(
+                group.imports.keys(), len(group.moving), names, partial(self._read_later, finder, group)
+            )
             for group, names in base.waiting
         ]
         part.files.update(_settings_files(jobs, after, changed))
@@ -159,8 +161,8 @@ class DataFrameReader:
     def _possible_names(self, group: JobGroup) -> PossibleNames:
         options, paths = self._options, group.imports
         known = (options.known_files[path].target or "" for path in paths if path in options.known_files)
-        code = {path: self._finders[0].sources.text(path) for path in paths}
-        return PossibleNames(code, [*known, *options.env.values(), str([*options.variables.values()])])
+        settings = [*known, *options.env.values(), str([*options.variables.values()])]
+        return PossibleNames(self._finders[0].sources, paths, settings)
 
 
 def _other_than(waiting: list[tuple[JobGroup, PossibleNames]], groups: list[JobGroup]) -> list[JobGroup]:

@@ -53,8 +53,6 @@ def mentions(
 def _mention(
     files: UnreadFiles, path: str, text: str, table: str, word: str, is_other: Callable[[str, str], bool]
 ) -> TableMention | None:
-    if files.python.follows(path, word):
-        return None
     lowered, places = text.lower(), []
     for found in re.finditer(rf"(?<![\w-]){re.escape(word)}(?![\w(-])", lowered):
         before = lowered[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
@@ -67,7 +65,7 @@ def _mention(
         ):
             places.append(found.start())
     # A migration ran once, and reads nothing now.
-    if not places or kinds.is_migration(path, text):
+    if not places or kinds.is_migration(path, text) or files.python.follows(path, word):
         return None
     is_python = path.endswith(".py")
     local = (

@@ -110,8 +110,13 @@ class ReportBlocks:
         else:
             age = f"lineage {units.span(report.lineage_age_seconds)} old"
         if report.files:
-            return [commit, files, *self._dialects()[:3], age]
+            return [commit, files, *self._dialects()[:3], *self._jobs_read_by_name(), age]
         return [commit] if report.head_commit else []
+
+    def _jobs_read_by_name(self) -> list[str]:
+        count = self._report.jobs_read_by_name
+        jobs = units.plural(count, "unchanged DataFrame job")
+        return [f"{jobs} read only where the text may name a table involved"] if count else []
 
     def _dialects(self) -> list[str]:
         """Names only the dialects that were guessed, so that the reader can correct a wrong one."""
