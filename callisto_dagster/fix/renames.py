@@ -258,9 +258,10 @@ def with_old_names(relation: Relation, renames: ColumnRenames) -> Relation:
         return tuple(olds.get(name, name) for name in names)
 
     rules = relation.constraints
+    not_null, no_default = sorted(named(rules.not_null)), sorted(named(rules.no_default))
     return replace(
         relation,
         columns=tuple(map(restored, relation.columns)),
         keys=tuple(map(named, relation.keys)),
-        constraints=replace(rules, not_null=named(rules.not_null), no_default=named(rules.no_default)),
+        constraints=replace(rules, not_null=tuple(not_null), no_default=tuple(no_default)),
     )

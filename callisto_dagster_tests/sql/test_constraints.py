@@ -23,6 +23,12 @@ def test_a_required_column_shows_in_the_relation_and_not_in_its_values():
     assert free.fingerprint != required.fingerprint
 
 
+def test_constraints_follow_a_column_that_is_renamed_and_defined_again():
+    created = "create table u (a int not null, m int not null); alter table u rename column a to z;"
+    table = bound(f"{created} alter table u modify column z int", "mysql").relations["u"]
+    assert table.constraints.required == ["m"]
+
+
 @pytest.mark.parametrize("name", ["`p.d.scans_*`", "p.d.scans_*", "`p`.`d`.`scans_*`"])
 def test_a_wildcard_table_keeps_its_star(name):
     sql = f"select s._table_suffix, k from {name} s where _TABLE_SUFFIX > '2026'"

@@ -118,7 +118,7 @@ class Attachment(Struct, frozen=True, gc=False):
 
 
 class Constraints(Struct, frozen=True, gc=False, omit_defaults=True):
-    """What a table's definition demands of the statements that fill or alter it."""
+    """What a table's definition demands of the statements that fill or alter it. Names are sorted."""
 
     not_null: tuple[str, ...] = ()
     no_default: tuple[str, ...] = ()

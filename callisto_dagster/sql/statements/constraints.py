@@ -123,7 +123,8 @@ def renamed(before: Constraints, old: str, new: str | None) -> Constraints:
         for one in before.policies
         if new or one.column != old
     )
-    return Constraints(now(before.not_null), now(before.no_default), used, policies)
+    not_null, no_default = sorted(now(before.not_null)), sorted(now(before.no_default))
+    return Constraints(tuple(not_null), tuple(no_default), used, policies)
 
 
 def check_change(
