@@ -37,6 +37,7 @@ class Codebase:
         """`claims` maps each claimed path to the result of the reader that owns it."""
         self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
         self.code_owners, self.cache = CodeOwners(tree), options.cache
+        self.reads_everything = options.reads_everything
         self.unlisted = next((part.unlisted for part in parts if part.unlisted), UnlistedItems())
         # All but the unlisted ones and those of parts not yet read, so all that differ between the sides.
         self.definitions: dict[str, Definition] = {}

@@ -39,6 +39,8 @@ class _Target:
     folder: str | None = None
     full: str = ""
     key: str = ""
+    # Those of its writers.
+    files: set[str] = field(default_factory=set)
 
     @property
     def first(self) -> Definition:
@@ -47,10 +49,6 @@ class _Target:
     @property
     def stem(self) -> str:
         return _without_parameters(self.written)
-
-    @property
-    def files(self) -> set[str]:
-        return {definition.file for definition in self.writers.values()}
 
     @property
     def is_of_application(self) -> bool:
@@ -240,6 +238,7 @@ class Names:
                 folder = definition.file.rpartition("/")[0] if apart else None
                 target = self._targets.setdefault((written, folder), _Target(written, folder=folder))
                 target.writers[side, definition.id] = definition
+                target.files.add(definition.file)
                 targets[written, folder] = target
         return sorted(targets.values(), key=lambda target: (-len(name_parts(target.written)), target.written))
 
@@ -370,13 +369,15 @@ class Names:
     def _under_another_profile(self, target: _Target, group: list[_Target]) -> list[Dataset]:
         """Finds a dbt model's table where production uses another database or schema than our profile."""
         definition = target.first
-        taken = [other.written for other in group if other is not target]
-        taken += [source.target or "" for side in self._sides for source in side.sources(target.written)]
         found = self._in_another_database(target.written, definition.dialect) or [
             dataset
             for dataset in self._in_catalog(name_tail(target.written, 1), definition.dialect)
             if not any(job.unique_id for job in self._catalog.writers(dataset))
         ]
+        if not found:
+            return []
+        taken = [other.written for other in group if other is not target]
+        taken += [source.target or "" for side in self._sides for source in side.sources(target.written)]
         found = [dataset for dataset in found if not any(_fit(dataset.name, name_tail(n, 2)) for n in taken)]
         found = _preferred(found, lambda dataset: bool(self._catalog.writers(dataset)))
         return found if len(found) == 1 else []

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
+from callisto_dagster.impact.propagate.upstream import UpstreamModels
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
+from callisto_dagster.impact.units.definitions import SeedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.script_units import MigrationView, ScriptUnit
 from callisto_dagster.impact.units.unit import (
@@ -43,15 +45,22 @@ class _WriterOrder:
 
 class Side:
     def __init__(
-        self, index: DependencyIndex, base: "Side | None", loops: Mapping[str, RelationDiff]
+        self,
+        index: DependencyIndex,
+        base: "Side | None",
+        loops: Mapping[str, RelationDiff],
+        upstream: UpstreamModels,
     ) -> None:
         """`base` is given for the head. `loops` has the differences found so far in tables on a cycle."""
         self._index, self._base, self._loops = index, base, loops
+        self._upstream = upstream
         self._side = HEAD if base else BASE
         self._writers_of = cache(partial(index.writers, self._side))
         self._states: dict[str, list[TableState]] = {}
         self._orders: dict[str, _WriterOrder] = {}
         self._outputs: dict[Unit, list[Output]] = {}
+        # The tables that each unedited model has looked at, if all of them were complete.
+        self._inputs: dict[Unit, set[str]] = {}
         self._running: set[Unit] = set()
         # For each deployment that is running, the units that have run on a table which was not yet complete.
         self._premature: list[list[Unit]] = []
@@ -121,7 +130,7 @@ class Side:
                 stack.append(self._start(needed))
                 continue
             lookup = _SideLookup(self, current)
-            self._outputs[current] = self._with_late_calls(current.run(lookup), lookup, current)
+            self._outputs[current] = self._as_at_base(current) or self._evaluated(current, lookup)
             for output in self._outputs[current]:
                 self.order[output] = len(self.order)
                 self.looped |= lookup.read_early & output.reads.keys()
@@ -133,6 +142,22 @@ class Side:
                 self._premature[-1].append(current)
                 self._all_premature.add(current)
         return self._outputs[unit]
+
+    def _evaluated(self, unit: Unit, lookup: "_SideLookup") -> list[Output]:
+        self._upstream.before_run(unit)
+        outputs = self._with_late_calls(unit.run(lookup), lookup, unit)
+        if isinstance(unit, ModelUnit | SeedUnit) and not unit.differs and lookup.is_settled:
+            self._inputs[unit] = lookup.asked.union(unit.reads)
+        return outputs
+
+    def _as_at_base(self, unit: Unit) -> list[Output] | None:
+        """An unedited model gives the same outputs from the very same tables."""
+        base = self._base
+        if base is None or unit not in base._inputs or self._upstream.reads_everything:
+            return None
+        lookup = _SideLookup(self, unit)
+        is_same = all(lookup.relation(table) is lookup.at_base(table) for table in base._inputs[unit])
+        return base._outputs[unit] if is_same and lookup.is_settled else None
 
     def _with_late_calls(self, outputs: list[Output], lookup: "_SideLookup", unit: Unit) -> list[Output]:
         """A procedure is bound before a call whose arguments read what it writes, and so misses that call."""
@@ -200,8 +225,11 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if creates and object_kind(output.table) in CONFIGURED_KINDS:
         relation = reduce(with_other_definition, _rivals(state, output), relation)
-    kept_on = [one for one in state.outputs if not (one.reads and _is_taken_off(one, relation))]
-    state = TableState(state.relation, tuple(kept_on))
+    # While the policies stay the same, only the latest of what may be thousands of outputs needs a look.
+    has_other_policies = state.relation.constraints.policies != relation.constraints.policies
+    if has_other_policies or any(_is_taken_off(one, relation) for one in state.outputs[-1:]):
+        kept_on = (one for one in state.outputs if not _is_taken_off(one, relation))
+        state = TableState(state.relation, tuple(kept_on))
     if unit.sequence is not None:
         return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
@@ -243,9 +271,16 @@ class _SideLookup:
         self._base = _SideLookup(side._base, unit) if side._base else None
         self.read_early: set[str] = set()
         self.is_premature = False
+        self.asked: set[str] = set()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether each table that it gave was as all of its writers leave it."""
+        return not (self.read_early or self.is_premature)
 
     def relation(self, table: str) -> Relation:
         side, unit = self._side, self._unit
+        self.asked.add(table)
         if not unit.is_applied or table in unit.writes:
             return self._now(table)
         if self._base:

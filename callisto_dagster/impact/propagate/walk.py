@@ -9,6 +9,8 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, retyped
 from callisto_dagster.impact.propagate.replaced import refused_policies, replacement, stale_holders
 from callisto_dagster.impact.propagate.side import Side
+from callisto_dagster.impact.propagate.upstream import UpstreamModels
+from callisto_dagster.impact.propagate.writer_index import HEAD
 from callisto_dagster.impact.units.unit import Fault, Output, TableState, Unit, guessed_dialect
 from callisto_dagster.model.objects import RENAMED_TO, ROUTINE_KINDS, object_kind
 from callisto_dagster.sql import Column
@@ -142,10 +144,14 @@ def walk(index: DependencyIndex) -> Propagation:
     for table in start:
         index.jobs.activate_writers(table)
     loops: dict[str, RelationDiff] = {}
+    upstream = UpstreamModels(index.repository.sides[HEAD].codebase.reads_everything)
+    upstream.reached.update(start)
     while True:
-        base = Side(index, None, {})
-        propagation = Propagation(base, Side(index, base, loops))
-        _spread(propagation, index, start)
+        base = Side(index, None, {}, upstream)
+        propagation = Propagation(base, Side(index, base, loops, upstream))
+        _spread(propagation, index, start, upstream.reached)
+        if upstream.complete([*base.order, *propagation.head.order], propagation.pairs):
+            continue
         activated = index.jobs.activate_downstream(propagation.children)
         wider = {
             table: _joined(loops.get(table, RelationDiff()), propagation.pairs[table])
@@ -156,7 +162,7 @@ def walk(index: DependencyIndex) -> Propagation:
         loops = loops | wider
 
 
-def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) -> None:
+def _spread(propagation: Propagation, index: DependencyIndex, start: list[str], reached: set[str]) -> None:
     """Compares tables breadth first, going on to the readers of each that differs or fails."""
     pairs, failed, children = propagation.pairs, propagation.failed, propagation.children
     waiting = deque(start)
@@ -179,6 +185,7 @@ def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) 
             propagation.reached.update(readers if pair.differs else ())
             children[table] = list(dict.fromkeys(t for unit in readers for t in unit.writes if t != table))
             waiting += children[table]
+            reached.update(children[table])
 
 
 def _joined(earlier: RelationDiff, pair: TablePair) -> RelationDiff:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -24,7 +24,7 @@ from callisto_dagster.impact.units.unit import (
     Unit,
 )
 from callisto_dagster.impact.units.wildcards import union_of
-from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.model.objects import object_kind
@@ -126,18 +126,15 @@ class Binding:
     def _bind_unedited(self, relation: Callable[[str], Relation]) -> Bound:
         """Most of what a review binds is upstream of the change, and the same in the next review."""
         statements = self.statements
-        if statements.cache is None:
+        # A table's migrations would each keep all of its columns.
+        if statements.cache is None or self.unit.sequence is not None:
             return self._bind(relation, False)
 
         def lookup(name: str) -> Relation:
-            return relation(name if name == self.target else self.key_of(name))
+            return relation(self.key_of(name) if name else self.target)
 
-        kept = KeptBinding(statements.cache, statements.identity, self.target)
-        if bound := kept.find(lookup):
-            return bound
-        if not statements.is_query:
-            return self._bind(relation, False)
-        return kept.bind(partial(statements.bind, target=self.target), lookup)
+        kept = KeptBinding(statements.cache, statements, self.target)
+        return kept.find(lookup) or kept.bind(lookup, self.unit.bound_per_call)
 
     def _studied(self, inputs: Mapping[str, Relation], study: RowStudy) -> Bound:
         return self._bind(lambda table: inputs.get(table) or declare(table), True, None, study)
@@ -181,7 +178,7 @@ class Binding:
         return Output(
             self.unit,
             table,
-            _with_origin(_in_file(last.relation, table, file_line), self.unit.file or ""),
+            _with_origin(_in_file(last.relation, table, self.statements.variant), self.unit.file or ""),
             kinds=frozenset(write.kind for write in writes),
             reads=reads,
             faults=tuple(self._fault(error) for write in writes for error in write.errors),
@@ -254,7 +251,9 @@ def _with_origin(relation: Relation, file: str) -> Relation:
     return replace(relation, definitions=definitions)
 
 
-def _in_file(relation: Relation, table: str, file_line: Callable[[int], int]) -> Relation:
+def _in_file(relation: Relation, table: str, variant: Variant) -> Relation:
     """The relation under its key, with the lines of the file in place of those of the rendered SQL."""
-    columns = [replace(c, line=file_line(c.line)) if c.line else c for c in relation.columns]
+    if not variant.lines:
+        return replace(relation, name=table)
+    columns = [replace(c, line=variant.file_line(c.line)) if c.line else c for c in relation.columns]
     return replace(relation, name=table, columns=tuple(columns))

@@ -64,11 +64,11 @@ class CodeIndex:
         self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
         self._spellings: dict[tuple[str, str], set[str] | None] = other_side._spellings if other_side else {}
 
-    def statements(self, definition: Definition, variant: Variant) -> ParsedSql:
-        key = (variant, definition.dialect, definition.default_db, definition.default_schema)
-        if key not in self._parsed:
+    def statements(self, definition: Definition, variant: Variant, lists_skipped: bool = True) -> ParsedSql:
+        place = (variant, definition.dialect, definition.default_db, definition.default_schema)
+        if (key := (*place, lists_skipped)) not in self._parsed:
             functions = self._shadowed_names if definition.dialect == "snowflake" else frozenset()
-            self._parsed[key] = ParsedSql(*key, functions, self.codebase.cache)
+            self._parsed[key] = ParsedSql(*place, functions, lists_skipped, self.codebase.cache)
         return self._parsed[key]
 
     @cached_property

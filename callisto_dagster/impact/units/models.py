@@ -42,6 +42,8 @@ class ModelUnit(DefinedUnit):
         self.kind = "test" if definition.kind == "test" else built_as if built_as in _OWN_KINDS else "table"
         self._bindings: dict[tuple[Variant, str], Binding] = {}
         self.from_manifest = False
+        # The change does not reach it: see `propagate.upstream`.
+        self.is_only_upstream = False
         self._declared = {_tail(name): self._keys[name] for name in definition.depends_on}
 
     def may_read(self, table: str) -> bool:
@@ -59,6 +61,8 @@ class ModelUnit(DefinedUnit):
         if self.definition.enabled_by and not self._is_assumed_enabled(output, lookup):
             doubt = f"it fails only where {code_spans.code(self.definition.enabled_by)} enables it"
             output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
+        for binding in self._bindings.values() if self.is_only_upstream else ():
+            binding.statements.forget_script()
         return [output]
 
     def _is_assumed_enabled(self, output: Output, lookup: TableLookup) -> bool:
@@ -87,6 +91,9 @@ class ModelUnit(DefinedUnit):
             return self._unread(table, lookup, why, code, built.syntax_faults if built else ())
         output = changed(built, reads={**self._parents, **built.reads})
         for variant in others:
+            if self.is_only_upstream and not self._may_shape_table(variant, built.relation):
+                output.is_partial = True
+                continue
             if variant.mode in _HOOKS and not (self.differs or _MAY_WRITE.search(variant.sql)):
                 output = changed(output, unseen_hooks=(*output.unseen_hooks, variant))
                 continue
@@ -96,6 +103,11 @@ class ModelUnit(DefinedUnit):
         if self.differs:
             output.skipped = tuple(self._skipped(rendering, output))
         return self._as_configured(output, built.relation)
+
+    def _may_shape_table(self, variant: Variant, built: Relation) -> bool:
+        if variant.mode == "incremental" and self.definition.incremental:
+            return len({column.value for column in built.columns}) < len(built.columns)
+        return variant.mode != "check"
 
     @property
     def _builds_nothing(self) -> Unreadable:
@@ -110,7 +122,8 @@ class ModelUnit(DefinedUnit):
     def _binding(self, variant: Variant, rendering: Rendering) -> Binding:
         key = variant, rendering.dialect or self.definition.dialect
         if key not in self._bindings:
-            statements = self._code_index.statements(replace(self.definition, dialect=key[1]), variant)
+            definition = replace(self.definition, dialect=key[1])
+            statements = self._code_index.statements(definition, variant, lists_skipped=self.differs)
             self._bindings[key] = Binding(self, statements, self._key_of, self.writes[0], rendering.opaque)
         return self._bindings[key]
 
@@ -142,7 +155,7 @@ class ModelUnit(DefinedUnit):
             setting = repr((sorted(merged_on), incremental.strategy))
             output.relation = replace(output.relation, rows=digest(output.relation.rows, setting), keys=keys)
             output.code += "\n" + setting
-            output.row_settings = setting
+            output.row_settings, output.full_build_rows = setting, digest(selected.rows, setting)
         if output.unreadable:
             output.code = without_layout(output.code)
         return output

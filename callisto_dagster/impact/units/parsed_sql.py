@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from dataclasses import replace as changed
 from functools import cached_property
 
+from msgspec import Struct
+
 from callisto_dagster import sql
 from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import Variant
@@ -12,6 +14,12 @@ from callisto_dagster.sql import Bound, Tables
 from callisto_dagster.sql.records import ConstantCall, SchemaOrDatabase
 from callisto_dagster.sql.rows.study import RowStudy
 from callisto_dagster.sql.statements.dispatch import into_of, is_query
+
+
+class _KeptOutline(Struct, array_like=True):
+    tables: Tables
+    is_query: bool
+    has_bodies: bool
 
 
 @dataclass(eq=False)
@@ -24,30 +32,53 @@ class ParsedSql:
     schema: str | None
     # The repository's functions that have the name of another engine's.
     functions: frozenset[str] = frozenset()
-    # Where to keep `tables`, for one that stands for the whole of its variant.
+    # Off where nothing compares the parts that binding skips, which saves looking for them.
+    lists_skipped: bool = True
+    # Only for one that stands for the whole of its variant.
     cache: Cache | None = None
 
     @cached_property
     def script(self) -> sql.Script:
-        return sql.parse(self.variant.sql, self.dialect, functions=self.functions)
+        text = self.variant.sql
+        return sql.parse(text, self.dialect, functions=self.functions, lists_skipped=self.lists_skipped)
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        return self.variant.sql, self.dialect, self.database, self.schema, self.functions
+    def forget_script(self) -> None:
+        """Frees the syntax tree, which takes a hundred times the memory of the text."""
+        vars(self).pop("script", None)
+
+    @cached_property
+    def key(self) -> bytes:
+        settings = self.dialect, self.database, self.schema, self.functions, self.lists_skipped
+        return cache_key("sql", self.variant.sql, settings)
 
     @cached_property
     def tables(self) -> Tables:
-        key = cache_key("tables", self.identity)
-        if self.cache and (known := self.cache.get(key, Tables)):
-            return known
+        if self._kept:
+            return self._kept.tables
         tables = self.script.tables(database=self.database, schema=self.schema)
         # A call's arguments may be credentials, and a limit may not be reached next time.
         if self.cache and tables.is_complete and not tables.calls:
-            self.cache.put(key, tables)
+            self.cache.put(self.key, _KeptOutline(tables, self.is_query, bool(self.bodies)))
         return tables
 
     @cached_property
+    def _kept(self) -> _KeptOutline | None:
+        return self.cache.get(self.key, _KeptOutline) if self.cache else None
+
+    def keep(self, key: bytes, bound: Bound) -> None:
+        """Keeps a binding of it, unless that met a limit, which may not be reached next time."""
+        if self.cache and not any(note.kind == "limit" for note in bound.notes):
+            self.cache.put(key, bound, *self.quoted_texts)
+
+    @property
+    def quoted_texts(self) -> list[str]:
+        """The text of which a binding may hold pieces, such as options. A query's holds only names."""
+        return [] if self.is_query else [self.variant.sql]
+
+    @cached_property
     def is_query(self) -> bool:
+        if self._kept:
+            return self._kept.is_query
         trees = (statement.tree for statement in self.script.statements)
         return all(is_query(tree) and not into_of(tree) for tree in trees)
 
@@ -59,7 +90,10 @@ class ParsedSql:
     @cached_property
     def schemaless(self) -> Bound:
         """The result of binding with no known tables, which is enough to tell the kinds of statement."""
-        return self.bind(lambda _: None)
+        key = cache_key("binding with no tables", self.key)
+        if not (bound := self.cache and self.cache.get(key, Bound)):
+            self.keep(key, bound := self.bind(lambda _: None))
+        return bound
 
     @cached_property
     def is_idle(self) -> bool:
@@ -96,6 +130,8 @@ class ParsedSql:
     @cached_property
     def bodies(self) -> list["ParsedSql"]:
         """The body of each task, procedure or the like, by itself."""
+        if self._kept and not self._kept.has_bodies:
+            return []
         return list(map(self._part, self.script.bodies()))
 
     @cached_property

@@ -138,6 +138,10 @@ class Output:
     scripts: tuple[Rebinding, ...] = ()
     # The settings that also decide its rows.
     row_settings: str = ""
+    # For an incremental model: a hash of those settings and of the rows of its full build.
+    full_build_rows: str = ""
+    # Some of a model's SQL was left unbound: see `propagate.upstream`.
+    is_partial: bool = False
     edited_sql: tuple[EditedSql, ...] = ()
     line: int | None = None
     # The names in the arguments of unknown macros.
