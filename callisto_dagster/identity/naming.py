@@ -109,6 +109,7 @@ def platform_of(namespace: str) -> str:
     return tidy.split(":")[2] if tidy.startswith("arn:aws:") else tidy.partition(":")[0]
 
 
+@lru_cache(maxsize=4096)
 def dialect_of(namespace: str) -> str | None:
     """The SQL dialect of a namespace that holds tables."""
     return _DIALECTS.get(platform_of(namespace))

@@ -16,6 +16,7 @@ from callisto_dagster.store.failures import SCAN_FAILURES
 from callisto_dagster.store.frames import with_keys
 from callisto_dagster.store.reader import StoreReader
 
+# More rows than this are not held in memory to be compared, but read twice.
 _ROWS_AT_HAND = 30_000
 
 
@@ -55,7 +56,9 @@ class Since:
             new, old = (scan(sorted(files)).select(names) for files in (now - before, before - now))
             if before <= now:
                 return RowChanges(new, old, now != before, False)
-            new, old = _at_hand(new), _at_hand(old)
+            sizes = (scan(sorted(files)).select(pl.len()) for files in (now - before, before - now))
+            if max(size.collect().item() for size in sizes) <= _ROWS_AT_HAND:
+                return _between(new.collect(), old.collect())
             new_hashes, old_hashes = _hashes(table, new), _hashes(table, old)
         except (StoreError, *SCAN_FAILURES):
             return None
@@ -100,9 +103,13 @@ class Since:
         return all((found := self.changes(table, columns)) is not None and not found for table in moved)
 
 
-def _at_hand(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """The rows are needed twice, so a few are read into memory."""
-    return rows.collect().lazy() if rows.select(pl.len()).collect().item() <= _ROWS_AT_HAND else rows
+def _between(new: pl.DataFrame, old: pl.DataFrame) -> RowChanges:
+    new_hashes, old_hashes = new.hash_rows(), old.hash_rows()
+    added, removed = (
+        new.filter(~new_hashes.is_in(old_hashes.implode())),
+        old.filter(~old_hashes.is_in(new_hashes.implode())),
+    )
+    return RowChanges(added.lazy(), removed.lazy(), bool(added.height), bool(removed.height))
 
 
 def _hashes(table: Table[Any], rows: pl.LazyFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Direct access to a Delta table's files and log, for what delta-rs does slowly or not at all."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -35,7 +36,7 @@ def _delete_objects(url: str, options: Mapping[str, str], is_dead: Callable[[str
 
 
 def has_local_version(table_url: str, version: int) -> bool:
-    return Path(table_url, "_delta_log", f"{version:020}.json").exists()
+    return os.access(f"{table_url}/_delta_log/{version:020}.json", os.F_OK)
 
 
 def trim_local_log(table_url: str, unused_hours: int) -> int:

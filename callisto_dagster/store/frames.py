@@ -1,6 +1,6 @@
 """Converts between typed rows and polars frames, using the schema from a table's declaration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from operator import attrgetter
@@ -51,8 +51,12 @@ def to_frame(table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> pl.DataFr
 
 def frame_of(kind: type[Row], rows: Sequence[Row]) -> pl.DataFrame:
     """For any class of rows, whether or not a table stores them."""
-    columns = _schema(kind).items()
-    return pl.DataFrame([_column(name, list(map(attrgetter(name), rows)), type_) for name, type_ in columns])
+    return frame_of_columns(kind, ((name, list(map(attrgetter(name), rows))) for name in _schema(kind)))
+
+
+def frame_of_columns(kind: type[Row], columns: Iterable[tuple[str, list[Any]]]) -> pl.DataFrame:
+    """From some of the class's fields, each with its values."""
+    return pl.DataFrame([_column(name, values, _schema(kind)[name]) for name, values in columns])
 
 
 def to_rows(table: Table[Row], frame: pl.DataFrame) -> list[Row]:

@@ -39,13 +39,13 @@ class StoreReader:
         return delta.file_uris() if delta else []
 
     def scan_files(self, table: Table[Any], files: Sequence[str]) -> pl.LazyFrame:
-        schema = schema_of(table)
-        if not files:
-            return empty_frame(table).lazy()
+        return self._scan_parquet(table, files) if files else empty_frame(table).lazy()
+
+    def _scan_parquet(self, table: Table[Any], files: Sequence[str]) -> pl.LazyFrame:
         # A column that is newer than the stored files reads as null, so adding one needs no migration.
         return pl.scan_parquet(
             sorted(files),
-            schema=schema,
+            schema=schema_of(table),
             missing_columns="insert",
             extra_columns="ignore",
             cast_options=pl.ScanCastOptions(missing_struct_fields="insert", extra_struct_fields="ignore"),
@@ -54,9 +54,13 @@ class StoreReader:
         )
 
     def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
+        rows = self.scan(table)
+        return self._collect(table, rows.filter(*where) if where else rows)
+
+    def _collect(self, table: Table[Any], rows: pl.LazyFrame) -> pl.DataFrame:
         try:
             with store_errors(self._url_of(table)):
-                return self.scan(table).filter(*where or (True,)).collect()
+                return rows.collect()
         except (StoreError, PolarsError):
             self.verify(table)
             raise
@@ -72,13 +76,15 @@ class StoreReader:
     def verify(self, table: Table[Any]) -> None:
         """Decodes all of the table, a part at a time, and raises DamageError if that fails."""
         with read_errors(self._url_of(table)):
-            self.scan(table).sink_batches(lambda _: None)
+            if files := self.files(table):
+                self._scan_parquet(table, files).sink_batches(lambda _: None)
 
     def is_retyped(self, table: Table[Any]) -> bool:
         """Whether a column was stored with a type that cannot be read as the one now declared."""
         with read_errors(self._url_of(table)):
             try:
-                self.scan(table).head(1).collect()
+                if files := self.files(table):
+                    self._scan_parquet(table, files).head(1).collect()
             except SchemaError:
                 return True
         return False

@@ -22,7 +22,7 @@ from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.store.aws import S3_SCHEMES, delta_options
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.files import delete_files, has_local_version, trim_local_log
-from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.frames import empty_frame, to_frame
 from callisto_dagster.store.held import Held
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
@@ -47,6 +47,8 @@ _PARQUET = WriterProperties(
     data_page_size_limit=256_000,
     column_properties={"event_json": _AS_IS, "run_facets_json": _AS_IS},
 )
+# For a table that is written and read whole, dictionaries and statistics only take time.
+_REWRITTEN = WriterProperties(compression="ZSTD", compression_level=1, default_column_properties=_AS_IS)
 # delta-rs would retry an append on top of a racing one, and store the same rows twice.
 _NO_RETRY = CommitProperties(max_commit_retries=0)
 # Opening a table reads each commit since its last checkpoint, and sixteen cost as much as a checkpoint.
@@ -125,16 +127,19 @@ class Store(StoreReader):
             self._opened[table.name] = delta
         return delta
 
-    def _scan(self, table: Table[Any], delta: DeltaTable | None) -> pl.LazyFrame:
-        held = self._held.rows(table, delta.version()) if delta and self._lock.is_locked else None
-        return super()._scan(table, delta) if held is None else held.lazy()
+    def scan_files(self, table: Table[Any], files: Sequence[str]) -> pl.LazyFrame:
+        held = self._held.rows(table, files) if self._lock.is_locked else None
+        return super().scan_files(table, files) if held is None else held.lazy()
 
     def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
-        # The version is taken first, since some tables are written without the lock.
-        if where or not self._lock.is_locked or (version := self.version(table)) is None:
+        if where or not self._lock.is_locked:
             return super().frame(table, *where)
-        if (rows := self._held.rows(table, version)) is None:
-            self._held.remember_rows(table, version, rows := super().frame(table))
+        if not (files := self.files(table)):
+            return empty_frame(table)
+        if (rows := self._held.rows(table, files)) is None:
+            self._held.remember_rows(
+                table, files, rows := self._collect(table, self.scan_files(table, files))
+            )
         return rows
 
     def files(self, table: Table[Any], version: int | None = None) -> list[str]:
@@ -236,7 +241,7 @@ class Store(StoreReader):
                 self._held = Held()
                 return
             if delta:
-                self._write(url, delta, TableWrite(to_frame(table, []), "overwrite", 0))
+                self._write(table, delta, TableWrite(to_frame(table, []), "overwrite", 0))
 
     def delete(self, table: Table[Any], predicate: str) -> int:
         """Deletes the rows that match a SQL condition, reading only the files that may hold them."""
@@ -316,17 +321,20 @@ class Store(StoreReader):
 
     def _write_and_remember(self, table: Table[Any], delta: DeltaTable | None, write: TableWrite) -> None:
         version, files = (delta.version(), delta.file_uris()) if delta else (-1, [])
-        self._write(self._url_of(table), delta, write)
+        self._write(table, delta, write)
         if not self._lock.is_locked:
             return
         self._held.remember_files(table, version, files)
-        if write.is_whole:
-            self._held.remember_rows(table, version + 1, write.rows)
-        elif delta and len(files) >= _MOST_TINY_FILES:
+        written = delta or self._open(table)
+        # Some tables are written without the lock, so the version may be a later one.
+        if written and written.version() == version + 1 and not write.predicate:
+            self._held.remember_rows(table, set(written.file_uris()).difference(files), write.rows)
+        if delta and not write.is_whole and len(files) >= _MOST_TINY_FILES:
             _join_tiny_files(delta)
 
-    def _write(self, url: str, delta: DeltaTable | None, write: TableWrite) -> None:
+    def _write(self, table: Table[Any], delta: DeltaTable | None, write: TableWrite) -> None:
         self._confirm_lock()
+        url = self._url_of(table)
         mode: Any = write.mode if delta else "error"
         write_deltalake(
             delta or url,
@@ -335,7 +343,7 @@ class Store(StoreReader):
             predicate=write.predicate,
             schema_mode=("overwrite" if write.is_whole else "merge") if delta else None,
             storage_options=delta_options(url, self._options),
-            writer_properties=_PARQUET,
+            writer_properties=_REWRITTEN if write.is_whole and not table.recency else _PARQUET,
             commit_properties=_NO_RETRY,
             configuration=None if delta else _PROPERTIES | ({} if self._remote else _LOCAL_PROPERTIES),
         )

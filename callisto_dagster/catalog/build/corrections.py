@@ -11,6 +11,7 @@ from callisto_dagster.catalog.build.job_spec import ColumnLink, JobLineage, JobS
 from callisto_dagster.catalog.build.registry import Correction, Registry, listed
 from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
+from callisto_dagster.catalog.lineage.link_groups import LinkGroup, grouped, ungrouped
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.names import Dataset, Job, Node
 from callisto_dagster.model.tables.catalog import TagRow
@@ -66,7 +67,7 @@ def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
 
 
 def _confirmed(lineage: JobLineage, source: Node, target: Node, contents: LineageCache) -> JobLineage:
-    links = contents.load(lineage.links_id, list[ColumnLink])
+    links = ungrouped(contents.load(lineage.links_id, list[LinkGroup]))
     if source.column and not any(_covers(source, target, link) for link in links):
         links.append(
             ColumnLink(source.dataset, source.column, target.dataset, target.column, "declared", _CONFIRMED)
@@ -82,7 +83,7 @@ def _confirmed(lineage: JobLineage, source: Node, target: Node, contents: Lineag
 
 def _silenced(lineage: JobLineage, source: Node, target: Node, contents: LineageCache) -> JobLineage:
     ends = (source.dataset, target.dataset)
-    links = contents.load(lineage.links_id, list[ColumnLink])
+    links = ungrouped(contents.load(lineage.links_id, list[LinkGroup]))
     kept = [link for link in links if link.evidence == "parsed" or not _covers(source, target, link)]
     if not (source.column or target.column):
         pairs = tuple(
@@ -102,4 +103,4 @@ def _with_links(
         else pair
         for pair in lineage.pairs
     )
-    return replace(lineage, links_id=contents.keep(links), pairs=pairs)
+    return replace(lineage, links_id=contents.keep(grouped(links)), pairs=pairs)

@@ -12,6 +12,7 @@ from callisto_dagster.catalog.build.draft import earliest, latest
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
+from callisto_dagster.catalog.lineage.link_groups import LinkGroup
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import SeenIn
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Job
@@ -21,7 +22,15 @@ from callisto_dagster.model.treatment import TREATMENT_RANK
 Item = TypeVar("Item")
 JobLineages = Sequence[tuple[JobSpec, JobLineage]]
 
-_EDGE_KEY = attrgetter("source", "column", "field", "target", "to_column", "to_field", "type", "subtype")
+# With its two columns, these tell a column edge from the job's others.
+_EDGE_KEY = attrgetter("source", "field", "target", "to_field", "type", "subtype")
+
+
+class RowGroup(NamedTuple):
+    """Rows that differ in few columns. `own` has the values of each of those, and `shared` the others."""
+
+    shared: tuple[object, ...]
+    own: tuple[Sequence[object], ...]
 
 
 class Span(NamedTuple):
@@ -36,7 +45,7 @@ def seen_in(in_code: bool, at_runtime: bool) -> SeenIn:
 
 
 def _span(spec: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
-    end = earliest(spec.ended_at, *map(ended.get, ends))
+    end = earliest(spec.ended_at, *map(ended.get, ends)) if ended else spec.ended_at
     return Span(spec.first_seen, spec.last_seen, end, "code" if spec.in_code else "runtime")
 
 
@@ -127,9 +136,9 @@ def lineage_id(job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime
 
 def column_edges(
     job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime], contents: LineageCache, rows_id: str
-) -> Iterator[tuple[object, ...]]:
-    """Plain tuples in the order of the table's columns, since there may be millions."""
-    uses: dict[object, list[tuple[Span, ColumnLink]]] = defaultdict(list)
+) -> Iterator[RowGroup]:
+    """The rows of `column_lineage`, each with its own `from_column` and `to_column`."""
+    uses: dict[object, list[tuple[Span, LinkGroup]]] = defaultdict(list)
     proven = {
         (pair.source, pair.target)
         for spec, lineage in lineages
@@ -140,21 +149,38 @@ def column_edges(
         span = _span(spec, ended)
         dropped = any(one in ended for one in lineage.datasets)
         doubtful = not spec.ended_at and not spec.sql
-        for link in contents.load(lineage.links_id, list[ColumnLink]):
+        for group in contents.load(lineage.links_id, list[LinkGroup]):
+            link = group.first
             if doubtful and link.evidence == "inferred" and (link.source, link.target) in proven:
                 continue
             own_span = _span(spec, ended, link.source, link.target) if dropped else span
-            uses[_EDGE_KEY(link)].append((own_span, link))
+            uses[_EDGE_KEY(link)].append((own_span, group))
     for own in uses.values():
-        for (first_seen, last_seen, ended_at, where), links in _merged_spans(own):
-            link = min(links, key=_strength) if links[1:] else links[0]
-            source, target = link.source, link.target
-            yield (
-                *(source.namespace, source.name, link.column, link.field),
-                *(target.namespace, target.name, link.to_column, link.to_field),
+        for (first_seen, last_seen, ended_at, where), group in _merged_groups(own):
+            link = group.first
+            shared = (
+                *(link.source.namespace, link.source.name, link.field),
+                *(link.target.namespace, link.target.name, link.to_field),
                 *(link.type, link.subtype, link.masked, link.evidence, link.reason, job.namespace, job.name),
                 *(where, first_seen, ended_at and last_seen, ended_at, rows_id, link.treatment),
             )
+            yield RowGroup(shared, (group.columns, group.to_columns))
+
+
+def _merged_groups(uses: Sequence[tuple[Span, LinkGroup]]) -> Iterator[tuple[Span, LinkGroup]]:
+    """Merges the spans of each edge that is in several of the groups."""
+    places: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+    for place, (_, group) in enumerate(uses if uses[1:] else ()):
+        for ends in zip(group.columns, group.to_columns, strict=True):
+            places[ends].append(place)
+    alike: dict[tuple[int, ...], LinkGroup] = {} if places else {(0,): uses[0][1]}
+    for (column, to_column), own in places.items():
+        group = alike.setdefault(tuple(own), LinkGroup(uses[0][1].first, [], []))
+        group.columns.append(column)
+        group.to_columns.append(to_column)
+    for among, group in alike.items():
+        for span, links in _merged_spans([(uses[place][0], uses[place][1].first) for place in among]):
+            yield span, replace(group, first=min(links, key=_strength))
 
 
 def _proven(lineage: JobLineage) -> Iterable[TableLink]:

@@ -136,8 +136,8 @@ def _union_of(parts: Sequence[Schema]) -> Schema:
 
 def _fields(dataset: Dataset, facets: dict[str, Raw]) -> list[SchemaField]:
     schema = SCHEMA.of(facets)
-    fields = {
-        reported_column(dataset, name): (one.type or None, one.description or None, nested)
-        for name, one, nested in (schema.flattened() if schema else ())
-    }
-    return [SchemaField(name, *rest) for name, rest in fields.items()]
+    fields: dict[str, SchemaField] = {}
+    for written, one, nested in schema.flattened() if schema else ():
+        name = reported_column(dataset, written)
+        fields[name] = SchemaField(name, one.type or None, one.description or None, nested)
+    return list(fields.values())

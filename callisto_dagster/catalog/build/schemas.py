@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from functools import cached_property
+
+from msgspec import Struct
 
 from callisto_dagster.catalog.build.job_spec import LONG_AGO
 from callisto_dagster.identity.naming import dialect_of
@@ -14,7 +16,7 @@ from callisto_dagster.model.tables.catalog import SchemaSource
 _METADATA = ("snowflake", "avro")
 
 
-class SchemaField(NamedTuple):
+class SchemaField(Struct, frozen=True, array_like=True, gc=False):
     name: str
     type: str | None = None
     description: str | None = None
@@ -44,16 +46,21 @@ class Columns:
     dataset: Dataset
     fields: Sequence[SchemaField] = ()
     closed: bool = False
-    _names: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
         self.closed = self.closed and bool(self.fields)
-        self._names = {_loose(one.name): one.name for one in reversed(self.fields)}
-        self._names |= {one.name: one.name for one in self.fields}
+        self._names = {one.name: one.name for one in self.fields}
+
+    @cached_property
+    def _loose_names(self) -> dict[str, str]:
+        return {_loose(one.name): one.name for one in reversed(self.fields)} | self._names
 
     def find(self, name: str) -> str | None:
         folded = name.lower() if name.isupper() else name
-        return self._names.get(folded) or self._names.get(name) or self._names.get(_loose(name))
+        if found := self._names.get(folded):
+            return found
+        names = self._loose_names
+        return names.get(folded) or names.get(name) or names.get(_loose(name))
 
     def spell(self, name: str) -> str:
         """The schema's spelling, else the one that the platform would give the name."""

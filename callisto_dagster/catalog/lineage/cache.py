@@ -1,14 +1,17 @@
 """Results kept from one refresh for the next, each under a hash of everything that it depends on."""
 
-import zlib
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 from callisto_dagster.model.fingerprint import packed_digest
 
 Value = TypeVar("Value")
+
+_decoder: Callable[[Any], msgspec.msgpack.Decoder[Any]] = cache(msgspec.msgpack.Decoder)
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class LineageCache:
@@ -24,19 +27,16 @@ class LineageCache:
 
     def load(self, key: str, kind: type[Value]) -> Value:
         self.used.add(key)
-        return msgspec.msgpack.decode(zlib.decompress(self.value(key)), type=kind)
+        return cast(Value, _decoder(kind).decode(self.value(key)))
 
     def put(self, key: str, value: object) -> None:
         self.used.add(key)
-        self.added[key] = zlib.compress(msgspec.msgpack.encode(value), 1)
+        self.added[key] = _encode(value)
 
     def keep(self, value: object) -> str:
         """Stores a value under a hash of itself."""
         key = packed_digest(value)
-        if key in self.added:
-            self.used.add(key)
-        else:
-            self.put(key, value)
+        self.put(key, value)
         return key
 
     def is_as_stored(self, key: str) -> bool:

@@ -11,6 +11,7 @@ from callisto_dagster.catalog.lineage.facet_links import facet_links
 from callisto_dagster.catalog.lineage.field_links import FieldReader
 from callisto_dagster.catalog.lineage.file_links import EXTERNAL_RECORD, loaded_without_sql, record_column
 from callisto_dagster.catalog.lineage.guessing import links_by_name
+from callisto_dagster.catalog.lineage.link_groups import grouped
 from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
 from callisto_dagster.catalog.lineage.sql_links import SqlLineage, SqlReader
@@ -40,8 +41,8 @@ def lineage_of(spec: JobSpec, lookups: Lookups, facets: FacetSets, contents: Lin
             links += _unparsed_links(
                 spec, lookups, facets, target, declared_sources[target], settled, guess=guess
             )
-    links = [link for link in dict.fromkeys(links) if not _is_loop(link)]
-    pairs = tuple(_pairs(spec, links, in_sql, declared, complete=not problem))
+    groups = grouped(links)
+    pairs = tuple(_pairs(spec, (group.first for group in groups), in_sql, declared, complete=not problem))
     built = tuple(
         BuiltSchema(columns.dataset, contents.keep(columns.fields), columns.closed, view)
         for columns, view in parsed.built
@@ -51,7 +52,7 @@ def lineage_of(spec: JobSpec, lookups: Lookups, facets: FacetSets, contents: Lin
     writes = dict.fromkeys([*outputs, *sorted(parsed.feeds)])
     return JobLineage(
         pairs=pairs,
-        links_id=contents.keep(links),
+        links_id=contents.keep(groups),
         reads=tuple(sorted(reads)),
         writes=tuple(writes),
         built=built,
@@ -108,10 +109,6 @@ def _unparsed_links(
         return list(links_by_name(inputs, target))
     record = record_column(target) or target.find(EXTERNAL_RECORD)
     return [link for files in inputs for link in loaded_without_sql(files, target, record)]
-
-
-def _is_loop(link: ColumnLink) -> bool:
-    return link.source == link.target and link.column == link.to_column
 
 
 def _pairs(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from callisto_dagster.catalog.build.job_spec import JobSpec
 from callisto_dagster.identity.identities import Identities
@@ -13,6 +13,7 @@ from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name
 
 
+@lru_cache(maxsize=4096)
 def is_location(name: str) -> bool:
     return name.startswith(("@", "/")) or "://" in name
 

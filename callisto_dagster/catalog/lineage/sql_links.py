@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -24,7 +25,7 @@ from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
 from callisto_dagster.catalog.lineage.routines import tags_on
 from callisto_dagster.identity.naming import dialect_of, holds_files_or_topics
-from callisto_dagster.model.names import Dataset, weakest
+from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.objects import ROUTINE_KINDS, object_kind
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.staging import has_generated_id
@@ -75,7 +76,8 @@ class SqlReader:
         self._datasets: dict[str, Dataset | None] = {}
         self._first_names: dict[Dataset, str] = {}
         self._stages: dict[Dataset, str] = {}
-        self._by_position: set[str] = set()
+        # The columns of the datasets behind each name that some edge starts from.
+        self._read: dict[str, list[Columns]] = {}
         self._scratch: dict[str, Relation] = {}
         self._scratch_columns: dict[str, dict[str, Column]] = {}
 
@@ -95,17 +97,21 @@ class SqlReader:
         if blind := bound.blind_spots:
             found.problem = f"line {blind[0].line}: {blind[0].message}"
         self._bound = bound
-        self._by_position = read_by_position([*bound.results, *(write.relation for write in bound.writes)])
         written = self._lasting_writes(bound)
         found.reads = {dataset for name in bound.reads for dataset in self._read_datasets(name, None)}
         for write in written:
             self._add_write(write)
         if object_kind(self._spec.job.name) or all(object_kind(write.name) for write in written):
             self._add_results(bound)
-        for link in found.links:
-            found.feeds[link.target].add(link.source)
-        found.links = list(map(self._naming_stage, found.links))
+        for source, target in set(map(attrgetter("source", "target"), found.links)):
+            found.feeds[target].add(source)
+        if self._stages:
+            found.links = list(map(self._naming_stage, found.links))
         return found
+
+    @cached_property
+    def _by_position(self) -> set[str]:
+        return read_by_position([*self._bound.results, *(write.relation for write in self._bound.writes)])
 
     def _naming_stage(self, link: ColumnLink) -> ColumnLink:
         """An external stage stands for its bucket's files, so it shows in the edge and is no dataset."""
@@ -234,11 +240,11 @@ class SqlReader:
             self._found.feeds[target.dataset] = set(self._found.reads)
 
     def _add_schema(self, relation: Relation, target: Columns, *, view: bool) -> None:
-        known = {one.name: one for one in target.fields}
+        known, unknown = {one.name: one for one in target.fields}, SchemaField("")
         fields = []
         for column in relation.columns:
             name = self._name_in(target, column.name)
-            earlier = known.get(name, SchemaField(name))
+            earlier = known.get(name, unknown)
             fields.append(SchemaField(name, column.declared or earlier.type, earlier.description))
         closed = not relation.open and not self._found.problem
         self._found.built.append((Columns(target.dataset, fields, closed), view))
@@ -257,13 +263,12 @@ class SqlReader:
             columns += filter(
                 None, map(relation.column, unlisted + ([] if target.closed else [EVERY_COLUMN]))
             )
+        is_consumer = self._spec.kind == "consumer"
         for column in columns:
-            is_consumer = self._spec.kind == "consumer"
             unnamed = is_consumer and (self._spec.names_no_field or _UNNAMED.fullmatch(column.name))
+            to_column = None if unnamed else self._name_in(target, column.name)
             for source in column.sources:
-                yield from self._source_links(
-                    source, target, None if unnamed else self._name_in(target, column.name)
-                )
+                yield from self._source_links(source, target, to_column)
         for step in self._steps_into(relation):
             for source in step.row_sources:
                 yield from self._source_links(source, target, None)
@@ -281,23 +286,26 @@ class SqlReader:
 
     def _source_links(
         self, source: Source, target: Columns, to_column: str | None, passed: tuple[str, ...] = ()
-    ) -> Iterator[ColumnLink]:
+    ) -> list[ColumnLink]:
+        links = []
         if source.table in self._scratch:
-            if source.table not in passed:
-                for earlier in self._through_scratch(source):
-                    yield from self._source_links(earlier, target, to_column, (*passed, source.table))
-            return
-        evidence = weakest(self._spec.evidence, "inferred" if source.guessed else "parsed")
-        reason = _REASONS[source.subtype] + (", from one of several tables" if source.guessed else "")
-        for dataset in self._read_datasets(source.table, None):
-            for column, path, to_field in self._columns_read(dataset, source):
+            for earlier in () if source.table in passed else self._through_scratch(source):
+                links += self._source_links(earlier, target, to_column, (*passed, source.table))
+            return links
+        evidence, reason = self._spec.evidence, _REASONS[source.subtype]
+        if source.guessed:
+            evidence, reason = "inferred", f"{reason}, from one of several tables"
+        if source.table not in self._read:
+            datasets = self._read_datasets(source.table, None)
+            self._read[source.table] = list(map(self._lookups.columns, datasets))
+        for columns in self._read[source.table]:
+            for column, path, to_field in self._columns_read(columns, source):
+                ends = (columns.dataset, column, target.dataset, to_column)
                 how = (source.type, source.subtype, source.masked, path, to_field if to_column else None)
-                yield ColumnLink(
-                    dataset, column, target.dataset, to_column, evidence, reason, *how, source.treatment
-                )
+                links.append(ColumnLink(*ends, evidence, reason, *how, source.treatment))
+        return links
 
-    def _columns_read(self, dataset: Dataset, source: Source) -> list[tuple[str, str | None, str | None]]:
-        columns = self._lookups.columns(dataset)
+    def _columns_read(self, columns: Columns, source: Source) -> list[tuple[str, str | None, str | None]]:
         if is_location(source.table):
             by_position = source.table in self._by_position
             found = fields_read(columns, source.column, source.path, by_position=by_position)

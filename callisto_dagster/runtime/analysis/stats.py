@@ -17,9 +17,11 @@ _GROUP = (*VERSION, "version", "environment", "mode")
 
 def version_stats(executions: pl.LazyFrame) -> pl.DataFrame:
     counted = executions.filter(COUNTED)
-    # Grouping by these texts takes most of the time, so it is done once for all metrics.
-    lists = counted.group_by(*_GROUP, *_SOURCES.values()).agg(pl.col(*_SOURCES, "credits").drop_nulls())
-    lists = lists.collect(engine="streaming").lazy()
+    keys, metrics = [*_GROUP, *_SOURCES.values()], [*_SOURCES, "credits"]
+    rows = counted.select(*keys, *metrics, "records_source").collect()
+    # Grouping by these texts takes most of the time, so it is done once for all metrics, and by their hash.
+    groups = rows.with_columns(group=rows.select(keys).hash_rows()).group_by("group")
+    lists = groups.agg(pl.first(*keys), pl.col(metrics).drop_nulls()).lazy()
     sources = {name: pl.col(source) for name, source in _SOURCES.items()} | {"credits": pl.lit(ATTRIBUTION)}
     read, whole = pl.col("records_read").struct, pl.lit(None, pl.String)
     figures = [
@@ -32,7 +34,8 @@ def version_stats(executions: pl.LazyFrame) -> pl.DataFrame:
         )
         for name, source in sources.items()
     ]
-    reads = counted.drop_nulls("records_source").select(*_GROUP, "records_read", source="records_source")
+    reads = counted.drop_nulls("records_source") if rows["records_source"].count() else counted.clear()
+    reads = reads.select(*_GROUP, "records_read", source="records_source")
     figures.append(
         reads.explode("records_read")
         .group_by(*_GROUP, pl.lit("records_read").alias("metric"), read.field("dataset"), "source")

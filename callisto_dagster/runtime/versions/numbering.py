@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from itertools import groupby
 
 from callisto_dagster.model.fingerprint import digest
@@ -85,11 +86,12 @@ def _label(runs: Sequence[FoldedRun]) -> None:
             run.version_id = version_id(_as_in_production(run, reference), edits)
 
 
-def constant_values(constants: str | None) -> list[str]:
+@lru_cache(maxsize=1024)
+def constant_values(constants: str | None) -> tuple[str, ...]:
     values = (constants or "").split(SEPARATOR)
-    return [
+    return tuple(
         SCHEMA + without_environment(f"{value[1:]}.") if value[:1] == SCHEMA else value for value in values
-    ]
+    )
 
 
 def parameter_slots(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:

@@ -173,11 +173,15 @@ def _followed_clock(old: Streak, new: Streak) -> bool:
 def _calendar_turned(old: Streak, new: Streak, beside_year: bool) -> bool:
     """Whether a number went from one run's year, month, day or hour to the next one's."""
     # A day of the month looks like any small threshold, so it needs a year beside it or many equal runs.
-    small = ["%d", "%H"] if beside_year else ["%d"] if old.runs >= FIXED_RUNS else []
+    parts = 5 if beside_year else 4 if old.runs >= FIXED_RUNS else 3
+    written = tuple(streak.value.strip("'").lstrip("0") for streak in (old, new))
     for lag in (timedelta(), _DAY, _DAY / 24):
-        then, now = old.last_at - lag, new.first_at - lag
-        for layout in ("%Y", "%m", "%Y%m", *small):
-            written = [streak.value.strip("'").lstrip("0") for streak in (old, new)]
-            if written == [time.strftime(layout).lstrip("0") for time in (then, now)]:
-                return True
+        then, now = _calendar_parts(old.last_at - lag), _calendar_parts(new.first_at - lag)
+        if written in zip(then[:parts], now[:parts], strict=True):
+            return True
     return False
+
+
+def _calendar_parts(at: datetime) -> list[str]:
+    """Its year, month, both together, day and hour, with no leading zero."""
+    return [str(part or "") for part in (at.year, at.month, at.year * 100 + at.month, at.day, at.hour)]

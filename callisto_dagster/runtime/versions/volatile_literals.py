@@ -57,6 +57,7 @@ def staged_name(name: str) -> str | None:
     return found.replace(EACH_RUN, HOLE) if found else None
 
 
+@lru_cache(maxsize=4096)
 def time_of(value: str) -> datetime | None:
     """The time that a hole's value stands for, if it is a time at all."""
     try:

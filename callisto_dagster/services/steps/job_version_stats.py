@@ -17,11 +17,11 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
     store, since = workspace.store, since_whole_run(workspace, STEP)
     touched = pl.lit(True)
     if since and (changes := since.changes(EXECUTIONS)) is not None:
-        found = changes.touched.select("job_name", "version_id").collect()
-        touched = pl.all_horizontal(pl.col(one.name).is_in(one.unique().implode()) for one in found)
+        ids = changes.touched.select(pl.col("version_id").unique()).collect().to_series()
+        touched = pl.col("version_id").is_in(ids.implode())
     count = store.count(EXECUTIONS) // _EXECUTIONS_AT_ONCE + 1
-    portions = [touched & (pl.col("job_name").hash() % count == place) for place in range(count)]
-    stats = pl.concat(version_stats(store.scan(EXECUTIONS).filter(portion)) for portion in portions)
+    portions = [pl.col("job_name").hash() % count == place for place in range(count)] if count > 1 else [True]
+    stats = pl.concat(version_stats(store.scan(EXECUTIONS).filter(touched, portion)) for portion in portions)
     store.replace(JOB_VERSION_STATS, stats, touched)
     return Outcome({"figures": stats.height})
 

@@ -74,7 +74,8 @@ def _open_caches(store: StoreReader) -> tuple[LineageCache, LineageCache]:
 
 
 def _add_to_caches(workspace: Workspace, index: LineageCache, contents: LineageCache) -> None:
-    workspace.store.add(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
+    # An earlier release may have stored the same contents in another encoding.
+    workspace.store.upsert(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
     workspace.store.upsert(tables.LINEAGE_INDEX, [CacheRow(*entry) for entry in index.added.items()])
 
 
@@ -130,10 +131,8 @@ class _Refresh:
         workspace.progress("writing the graph")
         # The index must never name contents that are not stored: add those first, and drop the unused last.
         stored = set(store.scan(tables.LINEAGE_CACHE).select("key").collect()["key"])
-        store.add(
-            tables.LINEAGE_CACHE,
-            [CacheRow(key, contents.value(key)) for key in sorted(contents.used - stored)],
-        )
+        added = sorted(contents.used & contents.added.keys())
+        store.upsert(tables.LINEAGE_CACHE, [CacheRow(key, contents.value(key)) for key in added])
         unused = sorted(stored - contents.used)
         store.replace(tables.LINEAGE_INDEX, [CacheRow(key, index.value(key)) for key in sorted(index.used)])
         self._frames = DraftWriter(store, draft, contents, None, anew=anew).write()

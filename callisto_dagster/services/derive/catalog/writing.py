@@ -1,8 +1,9 @@
 """Turns a draft into the tables of the graph. In the large tables, only changed parts are rewritten."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ from msgspec.structs import astuple
 from callisto_dagster.catalog.build import edge_rows, node_rows
 from callisto_dagster.catalog.build.dependencies import graph_datasets, graph_jobs
 from callisto_dagster.catalog.build.draft import CatalogDraft
+from callisto_dagster.catalog.build.edge_rows import RowGroup
 from callisto_dagster.catalog.build.schemas import Schema
 from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.model.fingerprint import packed_digest
@@ -19,10 +21,10 @@ from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import JobRow, TableEdgeRow
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.summaries import GRAPH_DATASETS, GRAPH_JOBS
-from callisto_dagster.store.frames import schema_of, to_frame
+from callisto_dagster.store.frames import frame_of_columns, schema_of, to_frame
 from callisto_dagster.store.store import Store
 
-Rows = Callable[[], Iterable[tuple[object, ...]]]
+Rows = Callable[[], Iterable[RowGroup]]
 Frames = dict[Table[Any], pl.DataFrame]
 
 # An edit to one job rewrites the file that holds its rows.
@@ -129,7 +131,7 @@ class DraftWriter:
                     parts[lineage_id] = partial(
                         edge_rows.column_edges, job, joined, ended, self._contents, lineage_id
                     )
-        self._write_parts(tables.COLUMN_LINEAGE, "lineage_id", parts)
+        self._write_parts(tables.COLUMN_LINEAGE, "lineage_id", parts, ("from_column", "to_column"))
         return jobs, edges, scripts
 
     def _write_schemas(self) -> dict[Dataset, int]:
@@ -140,48 +142,70 @@ class DraftWriter:
             if schema := draft.schemas.at(dataset):
                 schema_id = packed_digest(dataset, schema.id)
                 columns[schema_id] = partial(_column_rows, dataset, schema, schema_id)
-        self._write_parts(tables.COLUMNS, "schema_id", columns)
+        self._write_parts(
+            tables.COLUMNS, "schema_id", columns, ("column", "position", "type", "description", "nested")
+        )
         versions: dict[str, Rows] = {}
         for dataset, schema in draft.schemas.history():
             if not scope or dataset in scope.datasets:
                 schema_id = packed_digest(dataset, schema.source, schema.first_seen, schema.closed, schema.id)
                 versions[schema_id] = partial(_version_rows, dataset, schema, schema_id)
-        self._write_parts(tables.SCHEMA_VERSIONS, "schema_id", versions)
+        self._write_parts(tables.SCHEMA_VERSIONS, "schema_id", versions, ("closed",))
         counts = self._store.scan(tables.COLUMNS).filter(self._holds(tables.COLUMNS)).group_by(_NAME).len()
         return {Dataset(namespace, name): count for namespace, name, count in counts.collect().iter_rows()}
 
-    def _write_parts(self, table: Table[Any], column: str, parts: Mapping[str, Rows]) -> None:
-        """Makes the scope hold exactly `parts`, by the hash in `column`. Stored ones are reused."""
-        store, schema = self._store, schema_of(table)
+    def _write_parts(
+        self, table: Table[Any], column: str, parts: Mapping[str, Rows], own: Sequence[str]
+    ) -> None:
+        """Makes the scope hold exactly `parts`, by the hash in `column`. Stored ones are reused.
+
+        `own` names the columns in which the rows of a group differ.
+        """
+        store = self._store
         stored = set(store.scan(table).filter(self._holds(table)).select(column).unique().collect()[column])
         kept = set() if self._anew else stored & parts.keys()
         if len(gone := sorted(stored - kept)) > _MOST_PARTS_DELETED:
             store.replace(table, [], pl.col(column).is_in(gone))
         elif gone:
             store.delete(table, f"{column} in ({', '.join(map(repr, gone))})")
-        for rows in _in_files(make for key, make in parts.items() if key not in kept):
-            store.append(table, pl.DataFrame(list(zip(*rows, strict=True)), schema=schema, orient="col"))
+        for groups in _in_files(make for key, make in parts.items() if key not in kept):
+            store.append(table, _frame(table, groups, own))
 
 
-def _in_files(parts: Iterable[Rows]) -> Iterator[list[tuple[object, ...]]]:
+def _in_files(parts: Iterable[Rows]) -> Iterator[list[RowGroup]]:
     """A part is never divided, so a kill leaves it stored whole or not at all."""
-    rows: list[tuple[object, ...]] = []
+    groups, rows = list[RowGroup](), 0
     for make in parts:
-        rows += make()
-        if len(rows) >= _ROWS_PER_FILE:
-            yield rows
-            rows = []
+        for group in make():
+            groups.append(group)
+            rows += len(group.own[0])
+        if rows >= _ROWS_PER_FILE:
+            yield groups
+            groups, rows = [], 0
     if rows:
-        yield rows
+        yield groups
 
 
-def _column_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[tuple[object, ...]]:
-    key, distinct = astuple(dataset), {one.name: one for one in schema.load()}
-    for position, one in enumerate(distinct.values(), 1):
-        yield *key, one.name, position, one.type, one.description, one.nested, schema_id
+def _frame(table: Table[Any], groups: Sequence[RowGroup], own: Sequence[str]) -> pl.DataFrame:
+    others = [name for name in schema_of(table) if name not in own]
+    shared = zip(others, map(list, zip(*(group.shared for group in groups), strict=True)), strict=True)
+    varying = [
+        (name, list(chain.from_iterable(group.own[place] for group in groups)))
+        for place, name in enumerate(own)
+    ]
+    sizes = pl.Series([len(group.own[0]) for group in groups])
+    repeated = pl.int_range(len(groups), eager=True).repeat_by(sizes).explode().drop_nulls()
+    return frame_of_columns(table.row, shared)[repeated].hstack(frame_of_columns(table.row, varying))
 
 
-def _version_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[tuple[object, ...]]:
+def _column_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[RowGroup]:
+    if distinct := {one.name: one for one in schema.load()}:
+        names, *details = zip(*map(astuple, distinct.values()), strict=True)
+        yield RowGroup((*astuple(dataset), schema_id), (names, range(1, len(names) + 1), *details))
+
+
+def _version_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[RowGroup]:
     fields = schema.load()
     names, types = [one.name for one in fields], [one.type or "" for one in fields]
-    yield *astuple(dataset), schema.source, schema_id, schema.first_seen, schema.closed, names, types
+    shared = (*astuple(dataset), schema.source, schema_id, schema.first_seen, names, types)
+    yield RowGroup(shared, ([schema.closed],))

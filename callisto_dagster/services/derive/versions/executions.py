@@ -7,6 +7,7 @@ import polars as pl
 from callisto_dagster.model.tables.runtime import EXECUTIONS, FOLDED_RUNS
 from callisto_dagster.runtime.executions.jobs import JOB, VERSION
 from callisto_dagster.runtime.versions.summaries import HISTORY_LAG, pending
+from callisto_dagster.services.derive.versions.changes import VersionChanges
 from callisto_dagster.store.reader import StoreReader
 from callisto_dagster.store.store import Store
 from callisto_dagster.store.writes import around
@@ -49,24 +50,24 @@ def to_write(
 def write_executions(
     store: Store,
     assigned: pl.DataFrame,
-    deleted: pl.DataFrame | None,
+    changes: VersionChanges | None,
     checkpoints: pl.DataFrame,
     history_ends_at: datetime | None,
 ) -> None:
-    """With no `deleted`, these are all the executions that there are."""
-    if deleted is None and store.files(EXECUTIONS):
+    """With no `changes`, these are all the executions that there are."""
+    are_new = True
+    if changes:
+        store.upsert(EXECUTIONS, [], changes.gone.join(changes.new, on="execution_id", how="anti"))
+        unseen = changes.new.join(changes.gone, on="execution_id", how="anti")["execution_id"]
+        are_new = assigned["execution_id"].is_in(unseen.implode()).all()
+    elif store.files(EXECUTIONS):
         store.clear(EXECUTIONS)
-    elif deleted is not None:
-        store.upsert(EXECUTIONS, [], deleted)
     jobs = checkpoints.lazy().select(*JOB, "in_history")
     for part in assigned.sort("started_at").iter_slices(_ROWS_PER_WRITE):
-        folded = store.scan(FOLDED_RUNS).filter(around(FOLDED_RUNS, part)).drop(_ASSIGNED[1:], strict=False)
-        named = part.lazy().with_columns(pl.col(_NAMES).cast(pl.String))
-        rows = named.join(folded, on="execution_id", maintain_order="left").join(
-            jobs, on=JOB, maintain_order="left"
-        )
+        folded = store.scan(FOLDED_RUNS).filter(around(FOLDED_RUNS, part)).drop(_ASSIGNED[2:], strict=False)
+        rows = folded.join(part.lazy().drop("started_at"), on="execution_id", maintain_order="left")
+        rows = rows.with_columns(pl.col(_NAMES).cast(pl.String))
+        if history_ends_at:
+            rows = rows.join(jobs, on=JOB, maintain_order="left")
         rows = rows.with_columns(pending=pending(history_ends_at)).select(EXECUTIONS.row.__struct_fields__)
-        if deleted is None:
-            store.append(EXECUTIONS, rows.collect())
-        else:
-            store.upsert(EXECUTIONS, rows.collect())
+        (store.append if are_new else store.upsert)(EXECUTIONS, rows.collect())

@@ -192,7 +192,7 @@ class _Versioning:
         self, found: _Versioned, replayed: pl.DataFrame, ended_at: datetime | None, ends_at: datetime | None
     ) -> None:
         """Snowflake's history ended at one time when this last ran, and ends at another now."""
-        store, assigned, deleted = self._store, found.assignments, None
+        store, assigned = self._store, found.assignments
         if changes := self._changes:
             changed = changes.added.select("execution_id", "started_at")
             found_before, found_now = (
@@ -203,8 +203,7 @@ class _Versioning:
             if ends and not (ended_at == ends_at and found_before.equals(found_now)):
                 changed = pl.concat([changed, executions.awaiting_history(store, min(ends))])
             assigned = executions.to_write(store, assigned, replayed, changed)
-            deleted = changes.gone.join(changes.new, on="execution_id", how="anti")
-        executions.write_executions(store, assigned, deleted, found.checkpoints, ends_at)
+        executions.write_executions(store, assigned, changes, found.checkpoints, ends_at)
 
     def _write_variants(self, found: _Versioned) -> None:
         store, changes, stored = self._store, self._changes, self._old_variants
