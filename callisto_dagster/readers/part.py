@@ -209,6 +209,11 @@ def grouped(pairs: Iterable[tuple[Key, Value]]) -> defaultdict[Key, list[Value]]
     return groups
 
 
+def by_file_name(tree: Tree) -> dict[str, list[str]]:
+    """The tree's paths, by their last part."""
+    return grouped((path.rpartition("/")[2], path) for path in tree.files)
+
+
 def refused(id: str, name: str, why: Unreadable, dialect: str, line: int = 1) -> Item:
     """A check that always fails. It stands for something that the user's own tool would reject."""
     definition = Definition(

@@ -9,7 +9,7 @@ from typing import Any
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.part import grouped, read_text
+from callisto_dagster.readers.part import by_file_name, read_text
 from callisto_dagster.readers.patterns import nearness
 from callisto_dagster.readers.scripts import runs, schemachange, snowflake_cli
 from callisto_dagster.readers.scripts.layout import Layout
@@ -28,14 +28,14 @@ class TreeContext:
     files_run: dict[str, list[runs.FileRun]] = field(default_factory=dict)
 
     @cached_property
-    def by_name(self) -> dict[str, list[str]]:
-        return grouped((path.rpartition("/")[2], path) for path in self.tree.files)
+    def _by_name(self) -> dict[str, list[str]]:
+        return by_file_name(self.tree)
 
     def find(self, written: str, near: str) -> str | None:
         """Resolves a template path without knowing the search path: the nearest file with that ending."""
         ending = "/" + normpath(written).lstrip("./")
         found = [
-            path for path in self.by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
+            path for path in self._by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
         ]
         return max(found, key=lambda path: (not kinds.why_ignored(path), nearness(path, near)), default=None)
 

@@ -27,8 +27,13 @@ _SCHEMACHANGE = re.compile(r"schemachange|snowchange")
 _PLACEHOLDER = re.compile(r"\$\{([\w:.-]+)\}")
 
 
+def _is_numbered(path: str) -> bool:
+    lowered = path.lower()
+    return ("migrat" in lowered or "changelog" in lowered) and _NUMBERED.search(path) is not None
+
+
 def is_undo(path: str) -> bool:
-    return _UNDO.search(path) is not None and (_NUMBERED.search(path) is not None or "__" in path)
+    return ("__" in path or _is_numbered(path)) and _UNDO.search(path) is not None
 
 
 class MigrationHistory:
@@ -39,7 +44,8 @@ class MigrationHistory:
         self._versions = {
             path: _version(found[1])
             for path in paths
-            if (found := _VERSIONED.search(path) or _NUMBERED.search(path))
+            if ("__" in path or _is_numbered(path))
+            and (found := _VERSIONED.search(path) or _NUMBERED.search(path))
         }
         ordered = sorted(self._versions, key=lambda path: (self._versions[path], path))
         self.sequence = {path: at for at, path in enumerate(ordered)}

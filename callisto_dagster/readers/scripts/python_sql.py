@@ -44,8 +44,9 @@ _MAY_HOLD_SQL = re.compile(
 )
 # The commonest nodes, none of which can hold a string.
 _LEAVES = (ast.Name, ast.expr_context, ast.operator, ast.cmpop, ast.alias)
+_ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 _MAY_BE_TEXT = (ast.Constant, ast.JoinedStr, ast.BinOp, ast.Call)
-_FIRST_WORDS = ("select", "with", "insert", "into", "delete", "update", "call", "table", "view")
+_FIRST_WORD = re.compile(r"select|with|insert|merge|copy|delete|update|call|create|alter|drop|truncate")
 _SQL_FILE = re.compile(r"\.sql\b")
 _DOTTED = re.compile(r"[\w.]++")
 _PRINTS = ("print", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
@@ -93,9 +94,11 @@ def may_hold_sql(text: str) -> bool:
     return _SQL_FILE.search(text) is not None or _may_hold_statement(text)
 
 
+@lru_cache(maxsize=1024)
 def _may_hold_statement(text: str) -> bool:
-    lowered = text.lower()
-    return any(word in lowered for word in _FIRST_WORDS) and _MAY_HOLD_SQL.search(text) is not None
+    # Trying the whole pattern at every place is five times as slow.
+    starts = (found.start() for found in _FIRST_WORD.finditer(text.replace("İ", "I").lower()))
+    return any(_MAY_HOLD_SQL.match(text, start) for start in starts)
 
 
 @lru_cache(maxsize=1024)
@@ -114,7 +117,7 @@ def read_python(tree: Tree, path: str) -> Module:
     text = read_text(tree, path)
     try:
         if "params" in text or _may_hold_statement(text):
-            return parse_python(text)
+            return _extracted(text)
         _parsed(text)
         return Module()
     except PARSE_ERRORS as error:
@@ -133,6 +136,10 @@ def _parsed(text: str) -> ast.Module:
 
 @lru_cache(maxsize=1024)
 def parse_python(text: str) -> Module:
+    return _extracted(text)
+
+
+def _extracted(text: str) -> Module:
     tree = _parsed(text)
     _join_appended(tree, {})
     finder = _SqlExtractor(_constants(tree))
@@ -161,13 +168,19 @@ def _constants(tree: ast.Module) -> dict[str, ast.expr]:
     """The names that are assigned exactly once in the whole file."""
     stores: Counter[str] = Counter()
     values: dict[str, ast.expr] = {}
-    for node in ast.walk(tree):
+    nodes: list[object] = [tree]
+    for node in nodes:
         if isinstance(node, ast.Name):
-            stores[node.id] += isinstance(node.ctx, ast.Store)
-        elif isinstance(node, ast.arg):
-            stores[node.arg] += 1
-        elif isinstance(node, ast.stmt):
-            values.update(_assigned(node))
+            if isinstance(node.ctx, ast.Store):
+                stores[node.id] += 1
+        elif isinstance(node, list):
+            nodes += node
+        elif isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
+            if isinstance(node, ast.arg):
+                stores[node.arg] += 1
+            elif isinstance(node, _ASSIGNMENTS):
+                values.update(_assigned(node))
+            nodes += vars(node).values()  # Half the time of `ast.walk`.
     return {name: value for name, value in values.items() if stores[name] == 1}
 
 
@@ -192,7 +205,9 @@ class _SqlExtractor(ast.NodeTransformer):
         self._variables: dict[str, EmbeddedSql] = {}
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, _LEAVES):
+        if isinstance(node, _LEAVES) or (
+            isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+        ):
             return node
         if isinstance(node, ast.stmt) and does_nothing(node):
             return None
@@ -205,10 +220,8 @@ class _SqlExtractor(ast.NodeTransformer):
         outer = self._labels, self._params
         if label := self._label(node):
             self._labels = [*self._labels, label]
-        if isinstance(node, ast.Call):
-            given = next(
-                (self._strings.literal(named.value) for named in node.keywords if named.arg == "params"), None
-            )
+        if isinstance(node, ast.Call) and (params := _keyword(node, "params")):
+            given = self._strings.literal(params)
             self._params = self._params | given if isinstance(given, dict) else self._params
         # A copy, since the constants must stay as they were written.
         result = self.generic_visit(self._without_descriptions(_shallow_copy(node)))
@@ -217,7 +230,7 @@ class _SqlExtractor(ast.NodeTransformer):
         return result
 
     def _without_descriptions(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, ast.Call) and DESCRIBED.fullmatch(_last_name(node.func)):
+        if isinstance(node, ast.Call) and node.keywords and DESCRIBED.fullmatch(_last_name(node.func)):
             # The `params` of a task are compared in the SQL that they fill, if all of them are known.
             is_sql_task = any(named.arg == "sql" for named in node.keywords)
             node.keywords = [
@@ -241,10 +254,9 @@ class _SqlExtractor(ast.NodeTransformer):
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
             return node.name
         if isinstance(node, ast.Call):
-            return next(
-                (self._strings.text(named.value) for named in node.keywords if named.arg == "task_id"), None
-            )
-        return next((name for name, _ in _assigned(node)), None) if isinstance(node, ast.stmt) else None
+            task_id = _keyword(node, "task_id")
+            return self._strings.text(task_id) if task_id else None
+        return next((name for name, _ in _assigned(node)), None) if isinstance(node, _ASSIGNMENTS) else None
 
     def _take(self, node: ast.expr) -> bool:
         self._strings.inlined = set()
@@ -270,6 +282,13 @@ class _SqlExtractor(ast.NodeTransformer):
         )
         self._variables[self._labels[-1] if self._labels else ""] = self.module.statements[-1]
         return True
+
+
+def _keyword(call: ast.Call, name: str) -> ast.expr | None:
+    for named in call.keywords:
+        if named.arg == name:
+            return named.value
+    return None
 
 
 def _last_name(node: ast.AST | None) -> str:
@@ -308,5 +327,5 @@ def _is_message(node: ast.AST) -> bool:
 
 def _shallow_copy(node: ast.AST) -> ast.AST:
     copy = type(node).__new__(type(node))
-    vars(copy).update({name: one[:] if type(one) is list else one for name, one in vars(node).items()})
+    copy.__dict__ = {name: one[:] if type(one) is list else one for name, one in vars(node).items()}
     return copy

@@ -15,7 +15,7 @@ from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.part import WORD
 
 _IMPORT = re.compile(
-    r"(?:from[ \t]++([\w.]++)[ \t\\\n]++)?import[ \t]*+(\((?:[^)#]|#.*+)*+\)|(?:\\\n|[^\n#;])*+)"
+    r"(?:from[ \t]++([\w.]++)[ \t\\\n]++import|import)[ \t]*+(\((?:[^)#]|#.*+)*+\)|(?:\\\n|[^\n#;])*+)"
 )
 _DOTTED = re.compile(r"[\w.]+")
 _RUN = re.compile(r"%run\b(?:\s|# MAGIC|[\",])*+([^\n]*+)")

@@ -2,25 +2,39 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python import natives, operators, strings
+from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.limits import check_size
-from callisto_dagster.readers.dataframe.python.marks import Place, place_of
+from callisto_dagster.readers.dataframe.python.marks import place_of
 from callisto_dagster.readers.dataframe.python.objects import FunctionNode, PythonFunction, PythonNamespace
-from callisto_dagster.readers.dataframe.python.values import PythonValue, Unknown, describe
+from callisto_dagster.readers.dataframe.python.values import (
+    BoundOperation,
+    Builtin,
+    PythonValue,
+    Unknown,
+    describe,
+)
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+# The commonest values. Asking one for its `vars` makes it larger and slower.
+_WITHOUT_SQL = frozenset({Unknown, External, PythonFunction, BoundOperation, Builtin, natives.NativeMethod})
 
 
 def evaluate(py: "Evaluator", node: ast.expr, namespace: PythonNamespace) -> Any:
     py.spend()
     value = _HANDLERS.get(type(node), _unsupported)(py, node, namespace)
     # A library's column holds its SQL, which doubles each time that it is combined with itself.
-    if isinstance(value, PythonValue) and isinstance(sql := vars(value).get("sql"), str):
+    if (
+        isinstance(value, PythonValue)
+        and type(value) not in _WITHOUT_SQL
+        and isinstance(sql := vars(value).get("sql"), str)
+    ):
         check_size(len(sql), is_text=True)
         py.spend(len(sql) // 5000)
     return value
@@ -160,15 +174,19 @@ def _formatted(py: "Evaluator", node: ast.JoinedStr, namespace: PythonNamespace)
 
 
 def make_function(py: "Evaluator", node: FunctionNode, namespace: PythonNamespace) -> PythonFunction:
-    args = node.args
+    defaults = {name: evaluate(py, value, namespace) for name, value in _defaults(node.args)}
+    outer = namespace.outer if namespace.is_class and namespace.outer else namespace
+    function = PythonFunction(py, node, outer, defaults)
+    function.place = place_of(namespace.file, node.lineno)
+    return function
+
+
+@lru_cache(maxsize=4096)
+def _defaults(args: ast.arguments) -> list[tuple[str, ast.expr]]:
     positional = [*args.posonlyargs, *args.args]
     pairs = [*zip(positional[::-1], args.defaults[::-1], strict=False)]
     pairs += [(name, value) for name, value in zip(args.kwonlyargs, args.kw_defaults, strict=True) if value]
-    defaults = {name.arg: evaluate(py, value, namespace) for name, value in pairs}
-    outer = namespace.outer if namespace.is_class and namespace.outer else namespace
-    function = PythonFunction(py, node, outer, defaults)
-    function.place = Place(namespace.file, node.lineno)
-    return function
+    return [(name.arg, value) for name, value in pairs]
 
 
 def each_of(py: "Evaluator", over: Any, number: int = 1) -> Unknown:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from callisto_dagster.readers.dataframe.python.code_digest import code_digest
-from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.marks import place_of
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     Arguments,
@@ -79,7 +79,7 @@ class PythonFunction(PythonValue):
         super().__init__(py)
         self.node, self.namespace, self.defaults = node, namespace, defaults
         self.name: str = getattr(node, "name", "lambda")
-        self.place = Place(namespace.file, node.lineno)
+        self.place = place_of(namespace.file, node.lineno)
         self.kind: Literal["plain", "static", "class", "property"] = "plain"
         self.owner: Class | None = None
 

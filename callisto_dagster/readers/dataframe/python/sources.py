@@ -7,7 +7,7 @@ from posixpath import dirname, normpath
 
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataframe.python.notebooks import is_notebook, parse_notebook
-from callisto_dagster.readers.part import UnreadableError, grouped, read_text
+from callisto_dagster.readers.part import UnreadableError, by_file_name, grouped, read_text
 from callisto_dagster.readers.patterns import module_path, nearness
 from callisto_dagster.readers.scripts.python_sql import MAX_PYTHON_CHARS, PARSE_ERRORS
 
@@ -36,6 +36,7 @@ class PythonSources:
         self.asked: set[SourceQuery] = set()
         self._texts: dict[str, str] = other_side._texts if other_side else {}  # by content id
         self._found_modules: dict[tuple[str, str], str | None] = {}
+        self._found_files: dict[tuple[str, str], str | None] = {}
 
     def answer(self, query: SourceQuery) -> object:
         """The answer, with a file's id in place of its text."""
@@ -103,10 +104,12 @@ class PythonSources:
         beside = normpath(f"{dirname(near)}/{written}").lstrip("/")
         if beside in self.tree.files:
             return beside
-        ending = "/" + normpath(written).lstrip("./")
-        same_name = self._by_file_name.get(ending.rpartition("/")[2], ())
-        fitting = [path for path in same_name if f"/{path}".endswith(ending) or ending.endswith(f"/{path}")]
-        return max(fitting, key=lambda path: nearness(path, near), default=None)
+        if (written, near) not in self._found_files:
+            ending = "/" + normpath(written).lstrip("./")
+            same_name = self._by_file_name.get(ending.rpartition("/")[2], ())
+            fitting = [one for one in same_name if f"/{one}".endswith(ending) or ending.endswith(f"/{one}")]
+            self._found_files[written, near] = max(fitting, key=lambda one: nearness(one, near), default=None)
+        return self._found_files[written, near]
 
     def names_ending_in(self, end: str) -> list[str]:
         """The names, without their folders, of the files of any kind that end so."""
@@ -135,7 +138,7 @@ class PythonSources:
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
-        return grouped((path.rpartition("/")[2], path) for path in self.tree.files)
+        return by_file_name(self.tree)
 
     @cached_property
     def _folders(self) -> dict[str, list[str]]:

@@ -194,18 +194,19 @@ class Builtin(PythonValue):
 class Unknown(PythonValue):
     """A value that only a run knows. Two of them are the same if their `text` is."""
 
+    negates: "Unknown | None" = None
+    equates: tuple[str, Any] | None = None  # for `x == "a"`: the text of `x`, and the constant
+    owner: "tuple[Unknown, str] | None" = None  # for `x.name`
+    is_result = False  # of a call that was not followed, or a part of that
+    task_id: Any = None  # for an Airflow operator
+    arguments: Arguments = ()  # for what a call returns
+
     def __init__(
         self, py: "Evaluator", text: str, *, label: str = "", default: Any = MISSING, is_inert: bool = False
     ) -> None:
         """`label` is the name of the setting that it is. Calling the methods of an inert one does nothing."""
-        super().__init__(py)
-        self.text, self.label, self.default, self.is_inert = _bounded(text), label, default, is_inert
-        self.negates: Unknown | None = None
-        self.equates: tuple[str, Any] | None = None  # for `x == "a"`: the text of `x`, and the constant
-        self.owner: tuple[Unknown, str] | None = None  # for `x.name`
-        self.is_result = False  # of a call that was not followed, or a part of that
-        self.task_id: Any = None  # for an Airflow operator
-        self.arguments: Arguments = ()  # for what a call returns
+        self.py, self.label, self.default, self.is_inert = py, label, default, is_inert
+        self.text = _bounded(text)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Unknown) and self.text == other.text
@@ -298,7 +299,7 @@ def are_inert(values: Iterable[Any]) -> bool:
 
 
 def describe_call(callee: str, args: Arguments, keywords: Keywords) -> str:
-    named = (f"{name}={describe(value)}" for name, value in sorted(keywords.items()))
+    named = [f"{name}={describe(value)}" for name, value in sorted(keywords.items())] if keywords else ()
     return f"{callee}({', '.join([*map(describe, args), *named])})"
 
 
