@@ -76,12 +76,15 @@ class RepositoryReader:
         """Every `CodeReader`, in the order in which they claim paths. Add a new one here."""
         options, dialects = self._options, Dialects(self._options)
         scripts = ScriptReader(options, self._sandbox, dialects)
+        dags: CodeReader = YamlDagReader(
+            options, self._sandbox, dialects, lambda tree: claims.before(dags, tree)
+        )
         return [
             DbtReader(options, self._sandbox, dialects, sides),
             SqlMeshReader(options, self._sandbox, dialects),
             DataformReader(options, dialects),
             MigrationReader(options),
-            YamlDagReader(options, self._sandbox, dialects),
+            dags,
             DataFrameReader(options, dialects, sides, partial(claims.of, scripts)),
             scripts,
             LookmlReader(options, dialects, sides),
@@ -110,11 +113,19 @@ class _Claims:
     def __init__(self) -> None:
         self.readers: list[CodeReader] = []
         self.of: Callable[..., list[str]] = cache(self._of)
+        # The paths that the readers before this one own.
+        self.before: Callable[..., set[str]] = cache(self._before)
 
     def _of(self, reader: CodeReader, tree: Tree) -> list[str]:
-        earlier = self.readers[: self.readers.index(reader)]
-        taken = set().union(*(self.of(one, tree) for one in earlier))
+        taken = self.before(reader, tree)
         return [path for path in reader.claims(tree) if path not in taken]
+
+    def _before(self, reader: CodeReader, tree: Tree) -> set[str]:
+        if not (place := self.readers.index(reader)):
+            return set()
+        previous = self.readers[place - 1]
+        taken, own = self.before(previous, tree), self.of(previous, tree)
+        return taken.union(own) if own else taken
 
 
 class _WatchedTree:

@@ -14,6 +14,8 @@ from callisto_dagster.readers.dataframe import reader
 from callisto_dagster.readers.dataframe.jobs import job_cache
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.values import describe_anew
+from callisto_dagster.readers.orm import lowering
+from callisto_dagster.readers.tableau import definitions
 from callisto_dagster.render.formats.comment import CommentOptions, comment
 from callisto_dagster.services.review import impact
 from callisto_dagster.services.workspace import open_workspace
@@ -277,6 +279,40 @@ def test_a_kept_job_is_not_used_where_it_would_find_other_files(evaluated, moved
     assert reviewed(base | moved, edits).verdict == "changes"
     assert reviewed(base, edits).verdict == "breaks"
     assert reviewed(base | moved, edits).verdict == "changes"
+
+
+def test_applied_migrations_are_evaluated_again_only_if_what_they_import_changes(evaluated, monkeypatch):
+    lowered, usual = [], lowering.lower_revision
+    monkeypatch.setattr(lowering, "lower_revision", lambda *given: lowered.append(given[1]) or usual(*given))
+    migration = (
+        "from alembic import op\nimport sqlalchemy as sa\nfrom names import COLUMN\n"
+        "revision, down_revision = 'a', None\n"
+        "def upgrade():\n    op.create_table('app_orders', sa.Column('id'), sa.Column(COLUMN))\n"
+    )
+    base = {"migrations/versions/a.py": migration, "report.sql": "select id from app_orders"}
+    edits = {"report.sql": "select id, amount from app_orders"}
+    verdicts = [
+        reviewed(base | {"names.py": f"COLUMN = '{column}'"}, edits).verdict
+        for column in ("amount", "amount", "total", "amount")
+    ]
+    assert (verdicts, len(lowered)) == (["safe", "safe", "breaks", "safe"], 2)
+
+
+def test_a_workbook_is_parsed_once(evaluated, monkeypatch):
+    parsed, usual = [], definitions.read_document
+    monkeypatch.setattr(definitions, "read_document", lambda *given: parsed.append(given[1]) or usual(*given))
+    workbook = """<workbook><datasources><datasource name='orders'>
+        <connection class='snowflake' server='acme'>
+        <relation type='text' name='q'>select amount from shop.paid_orders_v2</relation></connection>
+        <column name='[amount]'/></datasource></datasources></workbook>"""
+    base, edits = (
+        {"sql/paid.sql": BUILD, "sales.twb": workbook},
+        {"sql/paid.sql": BUILD.replace(", amount", "")},
+    )
+    first = reviewed(base, edits)
+    assert first.verdict == "breaks"
+    assert reviewed(base, edits) == first
+    assert parsed == ["sales.twb"]
 
 
 def test_a_kept_binding_is_not_used_with_another_body_of_a_function(evaluated):

@@ -6,8 +6,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import Rendering
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dataframe.python.kept_results import KeptResult
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.lines import concatenated
 from callisto_dagster.readers.orm.alembic import lower_revision
@@ -26,8 +28,7 @@ _LOADER_COLUMN = re.compile(
 
 
 def _sql_files(tree: Tree) -> Iterator[str]:
-    paths = (path for path in tree.files if path.endswith((".sql", ".sqlx")))
-    return (skim(tree, path) for path in paths if not kinds.why_ignored(path))
+    return (path for path in tree.files if path.endswith((".sql", ".sqlx")) and not kinds.why_ignored(path))
 
 
 class _WithoutImports(PythonSources):
@@ -43,8 +44,13 @@ class _WithoutImports(PythonSources):
 class MigrationSql:
     """The SQL of one tree's migrations. A head starts from what its base's migrations leave."""
 
-    def __init__(self, tree: Tree, history: OrmHistory, dialect: str, base: "MigrationSql | None") -> None:
+    def __init__(
+        self, tree: Tree, history: OrmHistory, dialect: str, base: "MigrationSql | None", cache: Cache
+    ) -> None:
+        self._cache = cache
         self.tree, self.history, self.dialect, self._base = tree, history, dialect, base
+        self._importable, self._alone = PythonSources(tree), _WithoutImports(tree)
+        self._alone.asked = self._importable.asked  # so that one list has what any migration asked
         self._trees = [tree]  # with the head's, once that is read
         if base:
             base._trees.append(tree)
@@ -56,10 +62,20 @@ class MigrationSql:
         dropped: set[object] | None = set() if self._base else None
         return {one: self._lowered(one, state, Ddl(self.dialect, dropped)) for one in self.history.new}, state
 
-    @property
+    @cached_property
     def ddl(self) -> dict[Revision, Ddl]:
-        """Of the migrations that are new on this side."""
-        return self._replayed[0]
+        """Of the migrations that are new on this side. Those of a base are kept for later reviews."""
+        new, sources = self.history.new, self._importable
+        # Once they are replayed, what they asked is mixed with what others did.
+        if self._base or not new or "_replayed" in vars(self):
+            return self._replayed[0]
+        start = cache_key("migrations", self.dialect, [(one, self.tree.files[one.path]) for one in new])
+        kept = KeptResult(self._cache, sources, start, list[Ddl])
+        if (found := kept.find()) is None:
+            found = list(self._replayed[0].values())
+            opened = [query[1] for query in sources.asked if query[0] == "text"]
+            kept.keep(found, *map(sources.text, opened))
+        return dict(zip(new, found, strict=True))
 
     def _lowered(self, revision: Revision, state: State, ddl: Ddl) -> Ddl:
         if revision.tool == "Alembic":
@@ -68,27 +84,22 @@ class MigrationSql:
             lower_migration(self._alone, revision.path, revision.scope, state, ddl, self._is_written)
         return ddl
 
-    @cached_property
-    def _importable(self) -> PythonSources:
-        return PythonSources(self.tree)
-
-    @cached_property
-    def _alone(self) -> PythonSources:
-        return _WithoutImports(self.tree)
-
     def _is_written(self, table: str) -> bool:
         return self._base is not None and table.lower() in self._filled_by_sql
 
     @cached_property
     def _filled_by_sql(self) -> set[str]:
-        return {
-            WORD.findall(f"_ {name}")[-1] for text in _sql_files(self.tree) for name in created_names(text)
-        }
+        texts = (skim(self.tree, path) for path in _sql_files(self.tree))
+        return {WORD.findall(f"_ {name}")[-1] for text in texts for name in created_names(text)}
 
     @cached_property
     def _has_replicas(self) -> bool:
         """Whether SQL reads a loader's own columns. A name may then mean a copy, which has more columns."""
-        return any(_LOADER_COLUMN.search(text) for tree in self._trees for text in _sql_files(tree))
+        return any(self._reads_loader_column(tree, path) for tree in self._trees for path in _sql_files(tree))
+
+    def _reads_loader_column(self, tree: Tree, path: str) -> bool:
+        key = cache_key("reads a loader's column", tree.files[path])
+        return self._cache.remember(key, bool, lambda: _LOADER_COLUMN.search(skim(tree, path)) is not None)
 
     @cached_property
     def _in_doubt(self) -> set[str]:

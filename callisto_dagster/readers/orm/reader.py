@@ -8,13 +8,14 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code import ChosenDialect, Definition, ReadOptions, Rendering, Unreadable
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.orm.declarations import declarations_covered
 from callisto_dagster.readers.orm.history import OrmHistory
 from callisto_dagster.readers.orm.lowering import MigrationSql
-from callisto_dagster.readers.orm.revisions import Revision, may_be_migration, revision_in
+from callisto_dagster.readers.orm.revisions import Revision, app_file, may_be_migration, revision_in
 from callisto_dagster.readers.part import WORD, Item, Part, prerendered, refused, skim
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.projects import column_test
@@ -63,12 +64,13 @@ class _Migrations(Part):
 class MigrationReader:
     def __init__(self, options: ReadOptions) -> None:
         self._options, self._selection = options, PathFilter(options.include, options.exclude)
-        self._revisions: dict[tuple[str, str], Revision | None] = {}  # by path and content id
 
     def _revision(self, tree: Tree, path: str) -> Revision | None:
-        if (path, tree.files[path]) not in self._revisions:
-            self._revisions[path, tree.files[path]] = revision_in(tree, path)
-        return self._revisions[path, tree.files[path]]
+        key = cache_key("revision", path, tree.files[path], tree.files.get(app_file(path)))
+        found = self._options.cache.remember(
+            key, list[Revision], lambda: list(filter(None, [revision_in(tree, path)]))
+        )
+        return found[0] if found else None
 
     def claims(self, tree: Tree) -> Collection[str]:
         paths = (
@@ -84,7 +86,7 @@ class MigrationReader:
         history = OrmHistory(revisions, before.lowering.history if before.lowering else None)
         chosen = before.dialect or (self._dialect(tree) if paths else None)
         dialect = chosen.dialect if chosen else "postgres"
-        lowering = MigrationSql(tree, history, dialect, before.lowering)
+        lowering = MigrationSql(tree, history, dialect, before.lowering, self._options.cache)
         part = _Migrations(files=set(paths), lowering=lowering, dialect=chosen, applied=list(before.applied))
         for sequence, one in enumerate(history.new, _FIRST_SEQUENCE + len(before.applied)):
             definition = Definition(

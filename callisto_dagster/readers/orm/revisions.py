@@ -40,6 +40,11 @@ def may_be_migration(path: str) -> bool:
     return path.endswith(".py") and _PLACE.search(path) is not None
 
 
+def app_file(path: str) -> str:
+    """The file in which Django may give a label to the app of this migration."""
+    return f"{dirname(dirname(path))}/apps.py"
+
+
 def revision_in(tree: Tree, path: str) -> Revision | None:
     text = skim(tree, path).removeprefix("\ufeff")
     if _DJANGO.search(text) and "django" in text:
@@ -52,9 +57,8 @@ def _django(tree: Tree, path: str, text: str) -> Revision:
         found = re.search(rf"(?ms)^[ \t]+{name}\b[^=\n]*=(.*?)(?=^[ \t]+\w+\s*[:=]|\Z)", text)
         return tuple(_PAIR.findall(re.sub(r"#[^\n]*", "", found[1]))) if found else ()
 
-    folder = dirname(dirname(path))
-    label = _LABEL.search(skim(tree, f"{folder}/apps.py")) if f"{folder}/apps.py" in tree.files else None
-    app = label[1] if label else basename(folder)
+    label = _LABEL.search(skim(tree, app_file(path))) if app_file(path) in tree.files else None
+    app = label[1] if label else basename(dirname(dirname(path)))
     return Revision(
         "Django",
         path,

@@ -33,12 +33,14 @@ class TableauReader:
         stems: Counter[str] = Counter()
         for tree in self._sides:
             stems |= Counter(map(stem_of, self._paths(tree)))
-        return Workbooks(stems)
+        return Workbooks(stems, self._options.cache)
 
     def claims(self, tree: Tree) -> Collection[str]:
         """A file that cannot be parsed is not claimed, so that it is still searched for tables' names."""
         paths = self._paths(tree)
-        return [path for path in paths if not isinstance(self._workbooks.parsed(tree, path), UnreadableError)]
+        return [
+            path for path in paths if not isinstance(self._workbooks.outline(tree, path), UnreadableError)
+        ]
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         every = self._paths(tree)

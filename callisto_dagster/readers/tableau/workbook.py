@@ -1,6 +1,5 @@
 """The fields of a workbook or a data source: its worksheets, its calculated fields and its columns."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
@@ -92,13 +91,6 @@ class Workbook:
                     yield Skipped(what="its initial SQL", digest=digest(one["one-time-sql"]), line=one.line)
         for server in sorted({warehouse.server for _, warehouse in self.relations}):
             yield Skipped(what="a server that it connects to", digest=digest(server), only_if_lost=True)
-
-
-def main_warehouse(relations: list[tuple[XmlElement, TableauConnection]]) -> TableauConnection | None:
-    """The connection in whose dialect a file is read: that of most of its custom SQL, else of most tables."""
-    custom = Counter(warehouse for relation, warehouse in relations if relation["type"] == "text")
-    counts = custom or Counter(warehouse for _, warehouse in relations)
-    return max(counts, key=counts.__getitem__, default=None)
 
 
 class FieldWriter:

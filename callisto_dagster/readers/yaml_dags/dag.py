@@ -88,7 +88,7 @@ class Task:
     def kind(self) -> str:
         return self.value("operator", "type")
 
-    @property
+    @cached_property
     def script(self) -> Variant | None:
         pieces = [
             from_line(one.text, one.lines[0] + 1)
@@ -98,12 +98,12 @@ class Task:
         ]
         return concatenated(pieces, separator="\n;\n") if pieces else self.body
 
-    @property
+    @cached_property
     def files(self) -> list[str]:
         """The SQL files that it names."""
         return [found[1] for leaf in self.leaves if (found := _FILE.fullmatch(leaf.text.strip()))]
 
-    @property
+    @cached_property
     def destination(self) -> list[Leaf]:
         """The parts of the name of the table that takes the result of its query."""
         found = [

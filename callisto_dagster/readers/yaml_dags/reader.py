@@ -1,7 +1,7 @@
 """Finds a tree's YAML DAGs, and the SQL files that their tasks run."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -12,7 +12,7 @@ from callisto_dagster.model.code import ReadOptions, Unreadable, Variant
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Part, UnreadableError, read_text, skim
+from callisto_dagster.readers.part import Item, Part, UnreadableError, read_text, skim
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.unread import kinds
@@ -40,10 +40,19 @@ class _Dags(Part):
 
 
 class YamlDagReader:
-    def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
+    def __init__(
+        self,
+        options: ReadOptions,
+        sandbox: Sandbox,
+        dialects: Dialects,
+        taken_in: Callable[[Tree], Container[str]],
+    ) -> None:
+        """`taken_in` gives the paths that the readers before it own."""
+        self._taken_in = taken_in
         self._options, self._sandbox, self._dialects = options, sandbox, dialects
         self._selection = PathFilter(options.include, options.exclude)
         self._parsed: dict[tuple[str, str], Dag | None] = {}  # by path and content id
+        self._items: dict[tuple[Task, str, str], Item] = {}  # by task, and the path and id of its SQL
 
     def _parse(self, tree: Tree, path: str) -> Dag | None:
         """None if the file is missing or cannot be read."""
@@ -83,7 +92,8 @@ class YamlDagReader:
 
     def claims(self, tree: Tree) -> Collection[str]:
         """The DAGs, and the SQL files to which they give parameters or a destination."""
-        dags, sources = self._dags(tree, tree.files), PythonSources(tree)
+        taken, sources = self._taken_in(tree), PythonSources(tree)
+        dags = self._dags(tree, [path for path in tree.files if path not in taken])
         return [
             *dags,
             *(file for path, dag in dags.items() for _, file in self._configured(sources, path, dag)),
@@ -106,10 +116,11 @@ class YamlDagReader:
             scripts = [(task, path, task.script) for task in dag.tasks.values() if task.script]
             files = (pair for pair in self._configured(sources, path, dag) if pair[1] in part.files)
             scripts += [(task, file, Variant("full", sources.text(file))) for task, file in files]
-            for script in scripts:
-                part.items.append(
-                    TaskScript(path, dag, *script, self._options).item(self._sandbox, self._dialects)
-                )
+            for task, file, source in scripts:
+                if (key := (task, file, tree.files[file])) not in self._items:
+                    script = TaskScript(path, dag, task, file, source, self._options)
+                    self._items[key] = script.item(self._sandbox, self._dialects)
+                part.items.append(self._items[key])
             part.remainders[path] = _remainder(sources.text(path), dag)
         if isinstance(base, _Dags) and base.sources:
             for path in sorted(base.dags.keys() | part.dags.keys()):
