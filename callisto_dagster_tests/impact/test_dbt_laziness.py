@@ -102,6 +102,10 @@ def test_a_reader_that_puts_a_ref_in_another_schema_is_found(report_on, reader):
     [
         ("'staging' if node.name.startswith('stg_') else custom", "custom", "staging.a_b"),
         ("custom", "'s_' ~ custom if custom and 'stg' in node.name else custom", "own.s_a_b"),
+        ("custom", "'five' if node.name | length == 5 else custom", "own.five"),
+        ("'t' if node.name[1] == 't' else custom", "custom | upper if custom", "t.a_b"),
+        ("custom", "{'s' ~ 'tg_a': 'found'}.get(node.name, custom)", "own.found"),
+        ("'x_' ~ custom if custom", "node.name ~ '_' ~ custom if custom", "x_own.stg_a_a_b"),
     ],
 )
 def test_a_naming_macro_may_go_by_the_models_name(report_on, schema, alias, table):
@@ -114,6 +118,13 @@ def test_a_naming_macro_may_go_by_the_models_name(report_on, schema, alias, tabl
     }
     head = base | {"reports/ids.sql": base["reports/ids.sql"].replace("select id", "select nope")}
     assert report_on(base, head).verdict == "breaks"
+
+
+@pytest.mark.parametrize("written", ["dw.eu.sales", '"DW"."EU"."SALES"', "dw.{{ 'E' ~ 'u' }}.sales/*→*/"])
+def test_a_model_that_writes_out_a_tables_name_is_found(report_on, written):
+    base = FILES | {"shop/models/written.sql": f"select amount from {written}"}
+    report = report_on(base, edited(base, "a column goes from a table with a namesake"))
+    assert "shop/models/written.sql" in {one.file for one in report.impacts if one.effect == "fails"}
 
 
 @pytest.mark.parametrize("seed", range(6))

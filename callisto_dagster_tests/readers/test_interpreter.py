@@ -114,7 +114,7 @@ def test_variables_have_the_same_scopes():
 
 
 def test_the_tokens_are_those_of_jinjas_lexer():
-    pieces = "{{ }} {% %} {# #} - + { } ( ) 1 0 . 5 e a ' \" \\ * / = é raw".split() + [" ", "\n"]  # noqa: SIM905
+    pieces = ["{{", "}}", "{%", "%}", "{#", "#}", "raw", *"-+{}()10.5ea'\"\\*/=é \n"]
     chance, compared = random.Random(0), 0
     for _ in range(5000):
         opening, closing = chance.choice([("{{", "}}"), ("{%", "%}"), ("{#", "#}")])

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
-from callisto_dagster.model.tree import Tree, changed_paths
+from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.changes.selection import NodeSelection
 from callisto_dagster.readers.dbt.changes.spread import select
 from callisto_dagster.readers.dbt.definitions import PartBuilder
@@ -19,6 +19,7 @@ from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE, Package
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.shared_files import SharedFiles
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.search.mentions import is_reached
 from callisto_dagster.readers.dbt.settings.unrendered import SELECTORS_FILE, unrendered_code
@@ -43,12 +44,13 @@ class DbtReader:
         self._options, self._sandbox, self._dialects, self._trees = options, sandbox, dialects, trees
         self._manifests = Manifests(options.manifests)
         self._sides = SideValues()
+        self._files = SharedFiles(options.cache)
         self._filter = PathFilter(options.include, options.exclude)
 
     def claims(self, tree: Tree) -> Collection[str]:
         packages = [
             package
-            for root, used in find_roots(tree, None, self._options)
+            for root, used in find_roots(tree, None, self._options, self._files)
             for package in (root, *used.packages.values())
             if not package.label
         ]
@@ -123,7 +125,7 @@ class DbtReader:
 
     @cached_property
     def _changed(self) -> list[str]:
-        return changed_paths(self._trees[0], self._trees[-1])
+        return self._files.changed(self._trees[0], self._trees[-1])
 
     @cached_property
     def _kept(self) -> KeptSides | None:
@@ -142,7 +144,7 @@ class DbtReader:
         by_folder = {graph.project.root.root: graph for graph in base}
         by_name = {graph.project.name: graph for graph in base}
         graphs: list[RefGraph] = []
-        for root, used in find_roots(tree, base_tree, self._options):
+        for root, used in find_roots(tree, base_tree, self._options, self._files):
             if self._is_wanted(root):
                 before = by_folder.get(root.root) or by_name.get(root.name)
                 project = DbtProject(

@@ -69,9 +69,9 @@ class Branches:
         """Records a choice that no `if` makes, such as that of a macro for another adapter."""
         self.record(Untaken(key, True, (setting,), code))
 
-    def is_forced(self, setting: str, code: str) -> bool:
-        """Whether to make the unusual choice that only this setting decides."""
-        self.offer(setting, setting, code)
+    def is_forced(self, setting: str) -> bool:
+        """Whether to make the unusual choice that only this setting decides. It may affect all the code."""
+        self.offer(setting, setting, "")
         return setting in self.forced
 
     def record(self, branch: Untaken) -> None:

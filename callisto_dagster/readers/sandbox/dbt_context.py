@@ -18,6 +18,7 @@ from callisto_dagster.readers.sandbox.dbt_helpers import HELPERS
 from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, parsed
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
 from callisto_dagster.readers.sandbox.environment import StopError
+from callisto_dagster.readers.sandbox.hidden_names import NAME_HIDING_ENVIRONMENT
 from callisto_dagster.readers.sandbox.messages import (
     CLOCKS,
     DbtJob,
@@ -126,7 +127,8 @@ class DbtContext(Mapping[str, Any]):
         self._job = job
         self._reply = reply
         self._branches = Branches(job.forced, reply, _OF_THE_RUN)
-        self._interpreter = Interpreter(ENVIRONMENT, self, self._branches)
+        environment = NAME_HIDING_ENVIRONMENT if job.hides_names else ENVIRONMENT
+        self._interpreter = Interpreter(environment, self, self._branches)
         self._macros = Macros(project, job.package, self._interpreter, self._branches)
         self._fetches = Fetches(assumptions, self._branches)
         self._connection = SymbolicConnection(project, job, reply, self._fetches)

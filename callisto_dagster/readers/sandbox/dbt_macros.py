@@ -25,6 +25,14 @@ _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
 # dbt_utils held the cross-database macros before dbt did, and older projects still call them there.
 _BUILTIN_HOMES = {"dbt": ("dbt",), "dbt_utils": ("dbt_utils", "dbt")}
 _OF_ANY_DICT = frozenset(dir(dict))
+_FILTERS: dict[str, Callable[..., Any]] = {
+    "as_text": str,
+    "as_bool": lambda value: {"true": True, "false": False}.get(str(value).lower(), value),
+    "as_number": lambda value: value,
+    "as_native": lambda value: value,
+    "is_list": lambda value: isinstance(value, list),
+    "tojson": lambda value, **options: json.dumps(value, default=str, **options),
+}
 # How Jinja starts its complaint about the arguments of a macro.
 _MISCALLED = "macro 'dbt_macro'"
 
@@ -48,8 +56,13 @@ def _free_name(value: object) -> str | None:
     return value._undefined_name if isinstance(value, Unknown) and value._undefined_obj is missing else None
 
 
-class _DbtEnvironment(FetchingEnvironment):
+class DbtEnvironment(FetchingEnvironment):
     has_parse_pass = True
+
+    def __init__(self) -> None:
+        super().__init__(Unknown, {})
+        self.filters |= _FILTERS
+        self.intercept()
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if type(obj) is dict and attribute in obj and attribute not in _OF_ANY_DICT:
@@ -70,16 +83,7 @@ class _DbtEnvironment(FetchingEnvironment):
         return super().invoke(context, obj, args, kwargs)
 
 
-ENVIRONMENT = _DbtEnvironment(Unknown, {})
-ENVIRONMENT.filters |= {
-    "as_text": str,
-    "as_bool": lambda value: {"true": True, "false": False}.get(str(value).lower(), value),
-    "as_number": lambda value: value,
-    "as_native": lambda value: value,
-    "is_list": lambda value: isinstance(value, list),
-    "tojson": lambda value, **options: json.dumps(value, default=str, **options),
-}
-ENVIRONMENT.intercept()
+ENVIRONMENT = DbtEnvironment()
 
 
 @lru_cache(maxsize=4096)

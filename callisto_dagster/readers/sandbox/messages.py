@@ -26,6 +26,8 @@ PROVIDE_PACKAGE = (
     "Put its package in the folder named by `dbt_packages`, or give Callisto a compiled manifest.json."
 )
 SET_VARIABLE = "Set it under `variables` for this repository."
+# Stands for any name. It has no letter, so that a change of case leaves it as it is.
+HIDDEN_NAME = "7295810364"
 # The names through which a dbt template can learn the date.
 CLOCKS = ("run_started_at", "modules")
 # What Airflow derives from the run's date. These are values, never names of columns or tables.
@@ -106,7 +108,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     relations: dict[str, Name] = {}  # by `ref_key` and `source_key`; any other key gets a stand-in
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
-    logic: str = ""  # a hash of its Jinja and of what that calls
+    hides_names: bool = False  # it fails if the template looks into a text that holds `HIDDEN_NAME`
     columns: dict[str, TableShape] = {}
     sought: dict[str, list[str]] = {}  # as an earlier rendering found them, which saves a pass
     results: dict[str, list[str] | None] = {}  # the columns of each query, if all are known
@@ -148,7 +150,7 @@ class Untaken(Struct, frozen=True):
     key: str  # of its condition, the same wherever that is written
     value: bool  # what the condition would have to be
     settings: tuple[str, ...]  # the variables and the like that decide it
-    code: str  # a hash of the branch, then the names that it reads
+    code: str  # a hash of the branch, then the names that it reads; empty for the whole template
     line: int | None = None
     is_undecided: bool = False  # an unknown parameter decides it
     can_force: bool = True

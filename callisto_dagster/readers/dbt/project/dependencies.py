@@ -9,6 +9,7 @@ from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, PROJECT_FILE, Package, folder_at
 from callisto_dagster.readers.dbt.project.releases import is_wanted, release_number
+from callisto_dagster.readers.dbt.project.shared_files import SharedFiles
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 _TEST_PROJECT = "integration_tests/"
@@ -24,13 +25,13 @@ class NodeDependencies:
 
 
 def find_roots(
-    tree: Tree, base_tree: Tree | None, options: ReadOptions
+    tree: Tree, base_tree: Tree | None, options: ReadOptions, shared: SharedFiles
 ) -> list[tuple[Package, NodeDependencies]]:
     """Every project in the tree that no other installs, each with what it installs."""
-    local = {root: Package(tree, root, options.cache, base_tree) for root in _project_folders(tree)}
+    local = {root: Package(tree, root, shared, base_tree) for root in _project_folders(tree)}
     harnesses = sample_projects(tree)
     offered = [
-        Package(options.packages, root, options.cache, label="dbt_packages/")
+        Package(options.packages, root, shared, label="dbt_packages/")
         for root in (_project_folders(options.packages) if options.packages else ())
         if options.packages and root.count("/") <= 1
     ]
@@ -48,7 +49,8 @@ def sample_projects(tree: Tree) -> tuple[str, ...]:
     folders = _project_folders(tree)
     named = (root for root in folders if root.endswith(_TEST_PROJECT))
     inside = (root for root in named if root.removesuffix(_TEST_PROJECT) in folders)
-    return tuple(root for root in inside if not any(Package(tree, root, Cache()).files("model", ".sql")))
+    shared = SharedFiles(Cache())
+    return tuple(root for root in inside if not any(Package(tree, root, shared).files("model", ".sql")))
 
 
 def _project_folders(tree: Tree) -> list[str]:

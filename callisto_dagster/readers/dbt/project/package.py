@@ -1,21 +1,18 @@
 """dbt packages: the files of one folder with a dbt_project.yml. Its YAML is parsed on demand."""
 
 import re
-import sys
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import takewhile
 from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any, TypeVar
 
-from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import Unreadable
-from callisto_dagster.model.tree import Tree, changed_paths
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dbt.project.shared_files import SharedFiles
 from callisto_dagster.readers.dbt.search.file_index import FileIndex
 from callisto_dagster.readers.dbt.search.outline import YAML_KEYS
-from callisto_dagster.readers.dbt.templates.blocks import macros_in
 from callisto_dagster.readers.part import WORD, UnreadableError, grouped, read_text, skim
 from callisto_dagster.readers.patterns import matcher
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed, read_yaml
@@ -61,7 +58,7 @@ class InnerPath(str):
 
 class Package:
     def __init__(
-        self, tree: Tree, root: str, kept: Cache, base_tree: Tree | None = None, label: str = ""
+        self, tree: Tree, root: str, shared: SharedFiles, base_tree: Tree | None = None, label: str = ""
     ) -> None:
         """`base_tree` is given for a head. `label` prefixes the paths of a package outside the tree."""
         self.tree = tree
@@ -71,7 +68,7 @@ class Package:
         self.problems: list[Unreadable] = []
         self.malformed: list[Unreadable] = []  # the problems that dbt would also reject
         self.base_tree = base_tree
-        self._cache = kept
+        self._shared = shared
         self.content = cache(lambda path: self._parsed(path, read_yaml, Entry()))
         self._by_name = cache(self._entries_by_name)
         self.settings = self.yaml(PROJECT_FILE)
@@ -95,8 +92,7 @@ class Package:
                 yield path, InnerPath(path[len(folder) :])
 
     def _read_under(self, folder: str, suffixes: tuple[str, ...]) -> list[str]:
-        paths = [path for path in self._under(folder) if path.lower().endswith(suffixes)]
-        shown = [path for path in paths if path[path.rfind("/") + 1] not in ".#~"]
+        shown = self._shared.shown(self.tree, folder, suffixes)
         if self.root + _IGNORE_FILE not in self.tree.files:
             return shown
         return [path for path in shown if not self._is_ignored(path.removeprefix(self.root))]
@@ -112,8 +108,10 @@ class Package:
 
     def _index(self, kinds: Iterable[str], suffixes: tuple[str, ...]) -> FileIndex:
         folders = dict.fromkeys(folder for kind in kinds for folder in self.folders(kind))
-        paths = [self._read_under(folder, suffixes) for folder in folders]
-        return FileIndex(self.tree, paths, self._cache, is_yaml=suffixes == _YAML_SUFFIXES)
+        index = partial(self._shared.index, self.tree, is_yaml=suffixes == _YAML_SUFFIXES)
+        return FileIndex(
+            [index(paths) for folder in folders if (paths := self._read_under(folder, suffixes))]
+        )
 
     @cached_property
     def property_files(self) -> dict[str, InnerPath]:
@@ -122,7 +120,7 @@ class Package:
     @cached_property
     def changed(self) -> list[str]:
         """For a head, the paths in the whole tree that differ from the base's."""
-        return changed_paths(self.base_tree, self.tree) if self.base_tree else []
+        return self._shared.changed(self.base_tree, self.tree) if self.base_tree else []
 
     @property
     def has_changed_docs(self) -> bool:
@@ -180,7 +178,7 @@ class Package:
 
     @cached_property
     def macros_by_file(self) -> dict[str, dict[str, str]]:
-        return {path: self._parsed(path, self._read_macros, {}) for path in self.macro_files}
+        return {path: self._parsed(path, self._shared.macros, {}) for path in self.macro_files}
 
     @cached_property
     def macros(self) -> dict[str, str]:
@@ -192,7 +190,9 @@ class Package:
         stated = [folder_at(self.root, str(folder)) for folder in listed(self.settings.get("docs-paths"))]
         folders = stated or [folder for kind in _FOLDERS for folder in self.folders(kind)]
         found: dict[str, list[str]] = {}
-        for path in dict.fromkeys(path for folder in folders for path in self._under(folder)):
+        for path in dict.fromkeys(
+            path for folder in folders for path in self._shared.under(self.tree, folder)
+        ):
             if path.lower().endswith(_DOCS_SUFFIXES):
                 is_read = not self._is_ignored(path.removeprefix(self.root))
                 for name in filter(None, _DOCS.findall(skim(self.tree, path)) if is_read else ()):
@@ -225,22 +225,6 @@ class Package:
     @property
     def generated(self) -> tuple[str, ...]:
         return tuple(self.root + name for name in ("target/", "dbt_packages/", "dbt_modules/"))
-
-    def _read_macros(self, tree: Tree, path: str) -> dict[str, str]:
-        try:
-            key = cache_key("dbt macros", tree.files[path])
-            return self._cache.remember(key, dict[str, str], lambda: macros_in(read_text(tree, path)))
-        except ValueError as error:
-            raise UnreadableError(path, str(error), "Fix the template.", is_malformed=True) from error
-
-    def _under(self, folder: str) -> list[str]:
-        """The paths under a folder, which may lie outside the project, as `../shared/macros` does."""
-        paths = self._paths
-        return paths[bisect_left(paths, folder) : bisect_left(paths, folder + chr(sys.maxunicode))]
-
-    @cached_property
-    def _paths(self) -> list[str]:
-        return sorted(self.tree.files)
 
     @cached_property
     def _is_ignored(self) -> Callable[[str], bool]:

@@ -116,9 +116,12 @@ class DbtProject:
         job = DbtJob(project=self._key, text=macro, package=self.name, parsing=True)
         return self.sandbox.run(job)
 
-    def parse(self, text: str, package: str, node: dict[str, Any] | None = None) -> RenderResult:
+    def parse(
+        self, text: str, package: str, node: dict[str, Any] | None = None, *, hides_names: bool = False
+    ) -> RenderResult:
         """dbt's first pass over a template, in which nothing is known of other resources."""
         job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
+        job.hides_names = hides_names
         return self.sandbox.run(job)
 
     def evaluate(self, value: Any, package: str) -> Any:

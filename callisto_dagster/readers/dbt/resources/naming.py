@@ -1,70 +1,93 @@
 """Runs a project's `generate_*_name` macros, and finds out whether they keep the names that they get."""
 
 import re
-from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject, quoting
 from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
-from callisto_dagster.readers.dbt.templates.usage import STRING, jinja_of
+from callisto_dagster.readers.dbt.templates.usage import jinja_of
 from callisto_dagster.readers.part import WORD
-from callisto_dagster.readers.sandbox.messages import Failure, Name
+from callisto_dagster.readers.sandbox.messages import HIDDEN_NAME, Failure, Name
 
 NAMING_MACROS = ("generate_database_name", "generate_schema_name", "generate_alias_name")
-_SEPARATOR = "\x1f"
 _SETTINGS = ("database", "schema", "alias")
 # The attributes and keys that code reads of anything but `target`.
 _FIELD = re.compile(r"""(?:(?<!target)\.\s*|['"])(\w+)""")
-# Code that looks at more of a node than its name, or that takes the name apart by a pattern.
-_UNPREDICTABLE = re.compile(
-    r"""[.'"](?:unique_id|resource_type|package_name|fqn|path|original_file_path|config|unrendered_config"""
-    r"""|tags|meta|columns|description)\b|\bmodules\b"""
-)
-_ODD_NAMES = ("Ab__c_1", "a", "a_" * 40)
-_PUNCTUATED = "a-b c.d$e"
+_ANY_SETTING, _ANY_NAME = f"1{HIDDEN_NAME}1", f"2{HIDDEN_NAME}2"
+_KINDS = ("model", "snapshot", "seed")
+# The fields of a node that `_model` lacks. A macro that names one is run for each node.
+_OTHER_FIELDS = (
+    "unique_id", "package_name", "fqn", "path", "original_file_path", "config", "unrendered_config", "tags",
+    "meta", "columns", "description",
+)  # fmt: skip
 
 
 class RelationNaming:
     def __init__(self, project: DbtProject) -> None:
         self._project = project
         self._stopped: Failure | None = None
-        self._own_code = cache(self._find_own_code)
-        self._fields = cache(
-            lambda macro: set(_FIELD.findall(" ".join(map(jinja_of, self._own_code(macro)))))
-        )
+        self._fields = cache(self._find_fields)
+        self._pattern = cache(self._find_pattern)
+        self._exact_pattern = cache(self._find_exact_pattern)
 
     def name(self, node: DbtNode) -> Name | Failure:
-        parts, model = [], node.as_model()
+        parts = []
         for macro, setting in zip(NAMING_MACROS, _SETTINGS, strict=True):
-            part = self._part(macro, node.config.get(setting), model)
+            part = self._part(macro, node.config.get(setting), node)
             if isinstance(part, Failure):
                 return part
             parts.append(part)
         return self.named(node, *parts)
 
-    def _part(self, macro: str, setting: object, model: dict[str, Any]) -> str | Failure:
-        """A macro gets only those fields of the node that it names, so that most nodes share a reply."""
+    def _part(self, macro: str, setting: object, node: DbtNode) -> str | Failure:
+        is_plain = WORD.fullmatch(node.name) and (
+            setting is None or (type(setting) is str and WORD.fullmatch(setting))
+        )
+        if is_plain and not node.version and not self._stopped:
+            pattern = self._exact_pattern(macro, node.kind, setting is not None)
+            if pattern is not None:
+                return _filled(pattern, str(setting), node.name)
+        return self._run(macro, setting, node.as_model())
+
+    def _run(
+        self, macro: str, setting: object, model: dict[str, Any], *, hides_names: bool = False
+    ) -> str | Failure:
+        """A macro gets only those fields of the node that it names, so that many nodes share a reply."""
         if self._stopped:  # It would cost every node as much again.
             return self._stopped
-        fields = {"resource_type", *self._fields(macro)}
-        if macro == "generate_alias_name":
-            if not (self._own_code(macro) or model["version"]):
-                return str(setting or model["name"]).strip()
-            fields |= {"name", "version"}
-        job = {"setting": setting, "node": {key: model[key] for key in model if key in fields}}
-        reply = self._project.parse(f"{{{{ {macro}(model.setting, model.node) }}}}", self._project.name, job)
+        job = {"setting": setting, "node": {key: model[key] for key in model if key in self._fields(macro)}}
+        call = f"{{{{ {macro}(model.setting, model.node) }}}}"
+        reply = self._project.parse(call, self._project.name, job, hides_names=hides_names)
         if reply.failure and reply.failure.stopped:
             self._stopped = reply.failure
         return reply.failure or reply.text.strip()
 
-    def _find_own_code(self, macro: str) -> list[str]:
-        """The project's own macros and variables that have a say in the macro's result."""
+    def _find_pattern(self, macro: str, kind: str, has_setting: bool) -> str | None:
+        """What the macro gives for any setting and name, letter case aside. None if it may tell some apart.
+
+        The sandbox fails as soon as the macro looks into either, so one run shows what every run does.
+        """
+        if not self._fields(macro).isdisjoint(_OTHER_FIELDS):
+            return None
+        setting = _ANY_SETTING if has_setting else None
+        found = self._run(macro, setting, _model(kind, _ANY_NAME), hides_names=True)
+        return None if isinstance(found, Failure) else found
+
+    def _find_exact_pattern(self, macro: str, kind: str, has_setting: bool) -> str | None:
+        """The pattern, if the macro keeps letter case too."""
+        if (pattern := self._pattern(macro, kind, has_setting)) is None:
+            return None
+        found = self._run(macro, "Ab" if has_setting else None, _model(kind, "Cd"))
+        return pattern if found == _filled(pattern, "Ab", "Cd") else None
+
+    def _find_fields(self, macro: str) -> set[str]:
+        """The fields of a node that the project's own macros may read for this one."""
         builtin = {f"dbt {text}" for text in builtin_macros("dbt").values()}
-        return [
-            text for text in self._project.symbols.reached_by(f"{{{{ {macro} }}}}") if text not in builtin
-        ]
+        own = (text for text in self._project.symbols.reached_by(f"{{{{ {macro} }}}}") if text not in builtin)
+        always = ["name", "version"] if macro == "generate_alias_name" else []
+        return {"resource_type", *always, *_FIELD.findall(" ".join(map(jinja_of, own)))}
 
     def named(self, node: DbtNode, database: str = "", schema: str = "", identifier: str = "") -> Name:
         database, schema, identifier = (
@@ -81,52 +104,28 @@ class RelationNaming:
     @cached_property
     def keeps_aliases(self) -> bool:
         """Whether a table is called by its model's alias, or by the model's name if it has none."""
-        if (names := self._telling_names("generate_alias_name")) is None:
-            return False
-        names.append(_PUNCTUATED)
-        trials = [*_with_settings(names), *((None, name) for name in names)]
-        expected = [(alias or name).lower() for alias, name in trials]
-        return self._tried("generate_alias_name", trials) == expected
+        return all(
+            self._pattern("generate_alias_name", kind, has_alias)
+            == (_ANY_SETTING if has_alias else _ANY_NAME)
+            for kind in _KINDS
+            for has_alias in (True, False)
+        )
 
     @cached_property
     def keeps_schemas(self) -> bool:
         """Whether a model's `schema` setting stands in the name of its schema, between underscores."""
-        if (names := self._telling_names("generate_schema_name")) is None:
-            return False
-        trials = _with_settings(names)
-        results = self._tried("generate_schema_name", trials)
-        return len(results) == len(trials) and all(
-            f"_{setting.lower()}_" in f"_{last_word(result)}_"
-            for (setting, _), result in zip(trials, results, strict=True)
-        )
-
-    def _telling_names(self, macro: str) -> list[str] | None:
-        """The names to try the macro on. None if trying would prove too little.
-
-        A macro can treat a name in a special way only by its length, or by a string that the macro or a
-        variable holds. So these names are, start with, end with and hold each such string, and one has all.
-        """
-        own = self._own_code(macro)
-        if any(_UNPREDICTABLE.search(jinja_of(text)) for text in own):
-            return None
-        written = (
-            " ".join(re.findall(STRING, jinja_of(text))) if "{% macro" in text else text for text in own
-        )
-        words = sorted({word for text in written for word in WORD.findall(text)})
-        around = (name for word in words for name in (word, f"{word}_x", f"x_{word}", f"x_{word}_x"))
-        return [*_ODD_NAMES, "_".join(["x", *words]), *around]
-
-    def _tried(self, macro: str, trials: Sequence[tuple[str | None, str]]) -> list[str]:
-        """The result in lower case for each setting and model's name. Empty if the macro fails."""
-        call = f"{macro}(setting, {{'name': name}})"
-        template = f"{{% for setting, name in model.trials %}}{{{{ {call} }}}}{_SEPARATOR}{{% endfor %}}"
-        text = self._project.parse(template, self._project.name, {"trials": trials}).text
-        return [result.strip().lower() for result in text.split(_SEPARATOR)[:-1]]
+        pattern = self._pattern("generate_schema_name", "model", True)
+        return f"_{_ANY_SETTING}_" in f"_{last_word(pattern)}_"
 
 
-def _with_settings(names: list[str]) -> list[tuple[str, str]]:
-    """Each name as a setting, and as the name of a model that has a setting."""
-    return [pair for name in names for pair in ((name, "other"), ("other", name))]
+def _model(kind: str, name: str) -> dict[str, Any]:
+    """As `DbtNode.as_model` has a node with no version, before its table has a name."""
+    unset = dict.fromkeys(("source_name", "version", "database", "schema"))
+    return {"name": name, "resource_type": kind, "alias": name, "identifier": name, **unset}
+
+
+def _filled(pattern: str, setting: str, name: str) -> str:
+    return name.join(part.replace(_ANY_SETTING, setting) for part in pattern.split(_ANY_NAME))
 
 
 def last_word(name: str | None) -> str:

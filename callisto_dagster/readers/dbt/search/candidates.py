@@ -105,7 +105,10 @@ class NodeSearch:
     def mentioning(self, word: str, schema: str) -> list[DbtNode]:
         """The nodes that may write out a table's name in place of a `ref`."""
         is_bare = schema in ("", last_word(self._project.target.values["schema"]))
-        found = self.holding([word] if is_bare else [f"{schema}.{word}", f".{word}"])
+        found = self.holding([word] if is_bare else [f"}}.{word}"])
+        for one in () if is_bare else self._listings:
+            index = one.package.templates
+            found += one.in_files(index.holding(f".{word}") & index.holding(schema))
         if macros := self._project.symbols.naming(word, schema):
             found += self.using(frozenset(macros))
         return found

@@ -12,10 +12,11 @@ from msgspec import Struct
 from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.search.outline import terms_of
-from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.part import WORD, skim
 
 # A posting is a number: three bytes of a term's hash, then one for the file's place in its shard.
 _HASH, _PLACE = 0xFFFFFF00, 0xFF
+_LOWEST_BYTE = array("I", [1]).tobytes().index(1)
 _USUAL_SHARD = 128
 
 
@@ -30,27 +31,30 @@ class TermPatterns:
     """Terms such as `ref=dex_*_trades`, each with what has it."""
 
     def __init__(self, holders: Iterable[tuple[str, str]]) -> None:
-        self._by_kind: dict[str, dict[tuple[str, ...], set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._exact: dict[str, set[str]] = defaultdict(set)
+        self._by_kind: dict[str, dict[tuple[str, str], set[str]]] = defaultdict(lambda: defaultdict(set))
         for term, holder in holders:
             kind, _, pattern = term.partition("=")
-            self._by_kind[kind][pattern.partition("*")].add(holder)
+            start, star, end = pattern.partition("*")
+            (self._by_kind[kind][start, end] if star else self._exact[term]).add(holder)
 
     def matching(self, kind: str, name: str) -> set[str]:
-        return set().union(*self.holders(kind, name))
+        return set().union(self._exact.get(f"{kind}={name}", ()), *self.holders(kind, name))
 
     def holders(self, kind: str, name: str) -> list[set[str]]:
-        """Those of each term that fits. Do not edit them."""
+        """Those of each term with a `*` that fits. Do not edit them."""
         return [
             holders
-            for (start, star, end), holders in self._by_kind[kind].items()
-            if ((name.startswith(start) and name.endswith(end)) if star else name == start)
+            for (start, end), holders in self._by_kind[kind].items()
+            if name.startswith(start) and name.endswith(end)
         ]
 
 
 class FileIndex:
-    def __init__(self, tree: Tree, folders: Iterable[Sequence[str]], kept: Cache, *, is_yaml: bool) -> None:
-        """`folders` has the paths of each folder. Projects that share a folder share its shards."""
-        self._tree, self._folders, self._cache, self._is_yaml = tree, folders, kept, is_yaml
+    """Searches the templates or the YAML files of one package."""
+
+    def __init__(self, folders: Sequence["FolderIndex"]) -> None:
+        self._folders = folders
         self.holding = cache(self._holding)
         self._holders = cache(self._find_holders)
 
@@ -66,20 +70,34 @@ class FileIndex:
         return {path for name in names for holders in self._holders(kind, name) for path in paths & holders}
 
     def _find_holders(self, kind: str, name: str) -> list[Set[str]]:
-        return [*self._patterns.holders(kind, name.lower()), self.holding(f"{kind}={name}")]
+        fitting = (holders for one in self._folders for holders in one.patterns.holders(kind, name.lower()))
+        return [*fitting, self.holding(f"{kind}={name}")]
 
     def _holding(self, term: str) -> frozenset[str]:
-        first = crc32(term.lower().encode(errors="replace")) & _HASH
+        return frozenset(path for folder in self._folders for path in folder.holding(term))
+
+
+class FolderIndex:
+    """The files of one folder. The projects that use the folder share it, on both sides if it is the same."""
+
+    def __init__(self, tree: Tree, paths: Sequence[str], kept: Cache, *, is_yaml: bool) -> None:
+        self._tree, self._paths, self._cache, self._is_yaml = tree, paths, kept, is_yaml
+        self.holding = cache(self._holding)
+
+    def _holding(self, term: str) -> list[str]:
+        may_follow_dot = not self._is_yaml and WORD.fullmatch(term)
         found: list[str] = []
-        for paths, postings, _ in self._shards:
-            start = bisect_left(postings, first)
-            if start < len(postings) and postings[start] & _HASH == first:
-                end = bisect_left(postings, first + _PLACE + 1, start)
-                found += (paths[posting & _PLACE] for posting in postings[start:end])
-        return frozenset(found)
+        for spelling in (term, f".{term}") if may_follow_dot else (term,):
+            first = crc32(spelling.lower().encode(errors="replace")) & _HASH
+            for paths, postings, _ in self._shards:
+                start = bisect_left(postings, first)
+                if start < len(postings) and postings[start] & _HASH == first:
+                    end = bisect_left(postings, first + _PLACE + 1, start)
+                    found += (paths[posting & _PLACE] for posting in postings[start:end])
+        return found
 
     @cached_property
-    def _patterns(self) -> TermPatterns:
+    def patterns(self) -> TermPatterns:
         return TermPatterns(
             (term, paths[place])
             for paths, _, patterns in self._shards
@@ -90,8 +108,8 @@ class FileIndex:
     @cached_property
     def _shards(self) -> list[tuple[list[str], Sequence[int], dict[str, list[int]]]]:
         found: list[tuple[list[str], Sequence[int], dict[str, list[int]]]] = []
-        for paths in (paths for folder in self._folders for paths in _split(folder)):
-            key = cache_key("dbt terms", self._is_yaml, [self._tree.files[path] for path in paths])
+        for paths in _split(self._paths):
+            key = cache_key("dbt terms", self._is_yaml, list(map(self._tree.files.get, paths)))
             if (shard := self._cache.get(key, _Shard)) is None:
                 # If a file turns out to be missing, the cache may have the shard without it.
                 texts = [skim(self._tree, path) for path in paths]
@@ -100,7 +118,7 @@ class FileIndex:
         return found
 
     def _index(self, texts: list[str]) -> _Shard:
-        postings: list[int] = []
+        hashes, places = array("I"), bytearray()
         patterns = defaultdict(list)
         for place, text in enumerate(texts):
             words, terms = terms_of(text, is_yaml=self._is_yaml)
@@ -109,8 +127,10 @@ class FileIndex:
                     patterns[term].append(place)
                 else:
                     words.add(term.encode(errors="replace"))
-            postings += [hashed & _HASH | place for hashed in map(crc32, words)]
-        return _Shard(array("I", sorted(postings)).tobytes(), patterns)
+            hashes.fromlist(list(map(crc32, words)))
+            places += bytes([place]) * len(words)
+        memoryview(hashes).cast("B")[_LOWEST_BYTE :: hashes.itemsize] = places
+        return _Shard(array("I", sorted(hashes)).tobytes(), patterns)
 
 
 def _split(paths: Sequence[str]) -> Iterator[list[str]]:

@@ -1,12 +1,14 @@
 """Lists the terms by which a file of a dbt project can be found, without rendering or parsing it.
 
-A term is a word, two words with a dot between them, or a name that the file gives or uses, such as
-`ref=orders` or `alias=trades`. Where the template computes a part of the name, a `*` stands for that part.
-All is in lower case. A file may have terms that it does not need, and never lacks one.
+A term is a word, or a name that the file gives or uses, such as `ref=orders` or `alias=trades`. Where the
+template computes a part of the name, a `*` stands for that part. In a template, a word that follows a dot
+keeps the dot, and `}.orders` means that Jinja writes what is before the dot. All is in lower case. A file may
+have terms that it does not need, and never lacks one.
 """
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from callisto_dagster.readers.dbt.templates.usage import (
     COMPUTED_MACRO,
@@ -30,12 +32,14 @@ YAML_KEYS = (
 )  # fmt: skip
 
 _LONGEST_NAME = 256
+_CALLING = (b"dispatch", b".dispatch", b"context", b".context")
 _NOT_IN_WORDS = bytes(code for code in range(128) if not (chr(code).isalnum() or chr(code) == "_"))
 _TO_WORDS = bytes.maketrans(_NOT_IN_WORDS, b" " * len(_NOT_IN_WORDS))
-_NOT_IN_NAMES = _NOT_IN_WORDS.translate(None, b".}")
+_NOT_IN_NAMES = _NOT_IN_WORDS.replace(b".", b"")
 _TO_NAMES = bytes.maketrans(_NOT_IN_NAMES, b" " * len(_NOT_IN_NAMES))
 _OTHER_SEPARATORS = re.compile(r"[^\x00-\x7f\w]")
-_QUOTED_DOT = re.compile(r"""["`\]]\.["`\[]?|\.["`\[]""")
+_QUOTE_AFTER_DOT = re.compile(r"""\.["`\[]""")
+_AFTER_JINJA = re.compile(r"""\}\w*+["`\]]?\.["`\[]?(\w++)""")
 
 # Each pattern starts with plain letters, which lets the regex engine skip ahead.
 _CALLS = {
@@ -52,6 +56,7 @@ _ARGUMENT = re.compile(
     re.DOTALL,
 )
 _TEXT = r"""'[^'\\{*]*+'|"[^"\\{*]*+\""""
+_ONLY_STRINGS = re.compile(rf"\(\s*+({_TEXT})\s*+(?:,\s*+({_TEXT})\s*+)?\)")
 _VALUE = rf"(?:[\w.]++(?:{_BRACKETED})?)++(?:\s*+\|\s*+\w++(?:{_BRACKETED})?)*+"
 _JOINED = re.compile(rf"(?:({_TEXT})|{_VALUE})(?:\s*+[~+]\s*+(?:{_TEXT}|{_VALUE}))*+\s*+", re.DOTALL)
 _LAST_TEXT = re.compile(rf"[~+]\s*+({_TEXT})\s*+\Z")
@@ -71,7 +76,7 @@ _YAML_TEMPLATE = re.compile(r"\{(?:%|\{(?!-?\s*+doc\())")
 def terms_of(text: str, *, is_yaml: bool) -> tuple[set[bytes], set[str]]:
     """The words of a file, and its other terms."""
     text = text.lower()
-    words = _words(text, with_dots=not is_yaml)
+    words = _words(text, is_yaml=is_yaml)
     terms = set(_of_yaml(text, words) if is_yaml else _of_template(text, words))
     if "sources:" in terms:
         words |= _endings(words)
@@ -86,21 +91,17 @@ def _endings(words: set[bytes]) -> set[bytes]:
     return found
 
 
-def _words(text: str, *, with_dots: bool) -> set[bytes]:
-    """With dots, `a.b` counts as a word too, and so does `.b` where a template writes what is before it."""
+def _words(text: str, *, is_yaml: bool) -> set[bytes]:
+    if is_yaml:
+        spaced = text.encode(errors="replace").translate(_TO_WORDS)
+    else:
+        spaced = (
+            _QUOTE_AFTER_DOT.sub(".", text).encode(errors="replace").translate(_TO_NAMES).replace(b".", b" .")
+        )
+    words = set(spaced.split())
     if not text.isascii():
-        text = _OTHER_SEPARATORS.sub(" ", text)
-    if not with_dots:
-        return set(text.encode().translate(_TO_WORDS).split())
-    if any(mark in text for mark in ('".', '."', "`.", ".`", "].", ".[")):
-        text = _QUOTED_DOT.sub(".", text)
-    names = set(text.encode().translate(_TO_NAMES).split())
-    words = set(b" ".join(names).translate(_TO_WORDS).split())
-    for name in names - words:
-        *qualifiers, last = name.split(b".")
-        for qualifier in reversed(qualifiers):
-            words.add(b"%b.%b" % (b"" if b"}" in qualifier else qualifier, last.partition(b"}")[0]))
-            last = qualifier
+        mixed = b" ".join(filterfalse(bytes.isascii, words)).decode()
+        words.update(_OTHER_SEPARATORS.sub(" ", mixed).encode().split())
     return words
 
 
@@ -117,6 +118,7 @@ def _of_yaml(text: str, words: set[bytes]) -> Iterator[str]:
 def _of_template(text: str, words: set[bytes]) -> Iterator[str]:
     yield from references_in(text)
     yield from _placement(text)
+    yield from (f"}}.{word}" for word in _AFTER_JINJA.findall(text))
     yield from _unwritten_calls(text, words)
     if "*`" in text:
         yield READS_WILDCARD
@@ -136,8 +138,8 @@ def renames_input(text: str) -> bool:
 
 
 def _unwritten_calls(text: str, words: set[bytes]) -> Iterator[str]:
-    calls_macro = (b"dispatch" in words or b"context" in words) and COMPUTED_MACRO.search(jinja_of(text))
-    if calls_macro or (b"var" in words and COMPUTED_VARIABLE.search(text)):
+    calls_macro = not words.isdisjoint(_CALLING) and COMPUTED_MACRO.search(jinja_of(text))
+    if calls_macro or (not words.isdisjoint((b"var", b".var")) and COMPUTED_VARIABLE.search(text)):
         yield CALLS_ANYTHING
 
 
@@ -208,7 +210,9 @@ def _filled_in(expression: str, constants: dict[str, str]) -> str:
 def _calls(function: str, text: str) -> Iterator[list[tuple[str, str]] | None]:
     """The arguments of each call. None if they are not clear, or if a variable is set to the function."""
     for call in _CALLS[function].finditer(text):
-        if call[0].endswith("("):
+        if plain := _ONLY_STRINGS.match(text, call.end() - 1):
+            yield [("", value) for value in plain.groups() if value]
+        elif call[0].endswith("("):
             yield _arguments(text, call.end())
         elif text[max(call.start() - 20, 0) : call.start()].rstrip().endswith("="):
             yield None

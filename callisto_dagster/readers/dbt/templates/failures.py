@@ -5,6 +5,7 @@ import re
 import sqlglot
 from sqlglot import exp
 
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
@@ -119,7 +120,10 @@ def _miscalled(project: DbtProject, reply: RenderResult) -> Failure | None:
 
 
 def _misplaced(project: DbtProject, reply: RenderResult) -> Failure | None:
-    if reply.opaque and _has_misplaced_macro(reply.text, project.dialect):
+    if not reply.opaque:
+        return None
+    key = cache_key("misplaced macro", reply.text, project.dialect)
+    if project.options.cache.remember(key, bool, lambda: _has_misplaced_macro(reply.text, project.dialect)):
         names = ", ".join(map(code, list(dict.fromkeys(reply.opaque))[:3]))
         return Failure(f"an unknown macro writes more than one expression of it: {names}", PROVIDE_PACKAGE)
     return None

@@ -106,7 +106,6 @@ class Renderer:
             this=node.relation,
             relations=self._relations(node.keys if text is node.text else (), ()),
             incremental=incremental,
-            logic=repr_digest(template_logic(text), usage.of_macros)[:8],
             is_conditional=bool(node.enabled_by),
             forced={branch.key: branch.value for branch in forced},
         )
@@ -120,6 +119,9 @@ class Renderer:
                 job.relations = relations | job.relations
                 continue
             if not (reply.wanted or reply.wanted_queries):
+                if not all(branch.code for branch in reply.untaken):
+                    logic = repr_digest(template_logic(text), usage.of_macros)[:8]
+                    reply = replace(reply, untaken=[replace(b, code=b.code or logic) for b in reply.untaken])
                 if not (forced or job.columns or job.results):
                     self._plain[node, text, incremental] = reply
                 return reply

@@ -18,6 +18,8 @@ DECLARES = re.compile(r"(ref|source|config)(?<!\wref)(?<!\wsource)(?<!\wconfig)(
 # A call's brackets, with strings and up to one more level of brackets inside.
 _PLAIN = rf"""[^()'"]++|{STRING}"""
 _ARGUMENTS = re.compile(rf"\((?:{_PLAIN}|\((?:{_PLAIN})*+\))*+\)", re.DOTALL)
+_NAME = r"""'[\w-]++'|"[\w-]++\""""
+_ONLY_NAMES = re.compile(rf"\(\s*+({_NAME})\s*+(?:,\s*+({_NAME})\s*+)?\)")
 # A Jinja tag; or all the rest of the text, where its end is not clear.
 _FLAT = rf"""[^{{}}'"]++|{STRING}"""
 _TAG = re.compile(
@@ -109,6 +111,8 @@ def reference_key(function: str, args: list[Any], kwargs: dict[str, Any]) -> str
 
 def _arguments(text: str, start: int) -> tuple[list[Any], dict[str, Any]]:
     """Parses a call's literal arguments as Python, which differs from Jinja only in strings and constants."""
+    if plain := _ONLY_NAMES.match(text, start):
+        return [name[1:-1] for name in plain.groups() if name], {}
     brackets = _ARGUMENTS.match(text, start, start + MAX_CALL_CHARS)
     if brackets is None:
         raise ValueError("not a plain call")

@@ -7,7 +7,6 @@ from jinja2 import TemplateRuntimeError, Undefined, nodes
 from jinja2.runtime import Macro, markup_join
 from jinja2.utils import missing
 
-from callisto_dagster.readers.sandbox.environment import COMPARISONS
 from callisto_dagster.readers.sandbox.interpreter.scope import Scope
 
 _EXECUTE = nodes.Name("execute", "load")
@@ -58,15 +57,13 @@ def _or(node: nodes.Or, scope: Scope) -> Any:
 
 
 def _compare(node: nodes.Compare, scope: Scope) -> Any:
-    left = evaluate(node.expr, scope)
-    if len(node.ops) == 1:
-        return scope.run.environment.compare(left, node.ops[0].op, evaluate(node.ops[0].expr, scope))
+    left, holds = evaluate(node.expr, scope), False
     for operand in node.ops:
         right = evaluate(operand.expr, scope)
-        if not COMPARISONS[operand.op](left, right):
-            return False
+        if not (holds := scope.run.environment.compare(left, operand.op, right)):
+            break
         left = right
-    return True
+    return holds
 
 
 def _binary(node: nodes.BinExpr, scope: Scope) -> Any:

@@ -136,7 +136,7 @@ class SymbolicConnection:
                 name, "", dialect, lambda: cell(fetch().placeholder(TYPE_NAME, row)), self._fetches
             )
 
-        if assumed and self._fetches.branches.is_forced(MISSING_COLUMNS, self._job.logic):
+        if assumed and self._fetches.branches.is_forced(MISSING_COLUMNS):
             assumed = []
         listed = (DbtColumn.of(column, dialect) for column in (*shape.columns, *assumed))
         columns = [column if column.known_type else untyped(column.name, SINGLE) for column in listed]
