@@ -88,10 +88,16 @@ def test_a_source_follows_its_model_under_a_developers_schemas(report_on, name):
         "select amount from dw.us.{{ ref('sales_eu').identifier }}",
         "{% set sales = ref('sales_eu') %} select amount from {{ sales.replace_path(schema='us') }}",
         "{{ of_us('sales_eu') }}",
+        "{{ moved(ref('sales_eu')) }}",
+        "select amount from dw.us.{{ european().identifier }}",
     ],
 )
 def test_a_reader_that_puts_a_ref_in_another_schema_is_found(report_on, reader):
-    macro = "{% macro of_us(model) %}select amount from dw.us.{{ ref(model).name }}{% endmacro %}"
+    macro = """
+        {% macro of_us(model) %}select amount from dw.us.{{ ref(model).name }}{% endmacro %}
+        {% macro moved(relation) %}select amount from dw.us.{{ relation.name }}{% endmacro %}
+        {% macro european() %}{{ return(ref('sales_eu')) }}{% endmacro %}
+    """
     base = FILES | {"shop/models/moved.sql": reader, "shop/macros/us.sql": macro}
     report = report_on(base, edited(base, "a column goes from a table with a computed alias"))
     assert "shop/models/moved.sql" in {one.file for one in report.impacts if one.effect == "fails"}

@@ -65,8 +65,10 @@ _BEFORE_CONFIG = re.compile(r"(?s)(?:[^{]++|\{#.*?#\}|\{%[-+]?\s*+set\s++\w++\s*
 _SET = re.compile(rf"(?s)\{{#.*?#\}}|\{{%[-+]?\s*+set\s++(\w++)\s*+=\s*+(?:({_TEXT})\s*+[-+]?|[^%]*+)%\}}")
 _STRING_OR_WORD = re.compile(rf"{_TEXT}|\w++")
 _JOINED_WORDS = re.compile(rf"(?:{_TEXT}|\w++)(?:\s*+[~+]\s*+(?:{_TEXT}|\w++))*+\s*+")
-_PART_OF_RELATION = re.compile(
-    r"\.(?<!this\.)(?:identifier|replace_path|incorporate|include)\b|\.(?<=\)\.)(?:name|table)\b"
+_PART_OF_RELATION = re.compile(r"\.(?<!this\.)(?:identifier|replace_path|incorporate|include)\b")
+# Columns have a `name` too, so it counts only after a call, after a schema, or as an identifier.
+_NAME_OF_RELATION = re.compile(
+    r"""(?:\)|\.["`]?\{\{-?\s*+(?!this\b)\w++|identifier\s*+=\s*+(?!this\b)\w++)\.(?:name|table)\b"""
 )
 _SIMPLE = re.compile(r"[\w*]+")
 _YAML_ALIAS = re.compile(r"""(?m)alias['"]?\s*+:\s*+(?:['"]?(\w++)['"]?[ \t\r]*+(?:[,}#]|$))?""")
@@ -127,14 +129,14 @@ def _of_template(text: str, words: set[bytes]) -> Iterator[str]:
 
 
 def renames_input(text: str) -> bool:
-    """Whether a template has a `ref` or `source`, and may use only a part of its name.
+    """Whether a template or macro may use only a part of a relation's name. Another may hold the `ref`.
 
     >>> renames_input("other.{{ ref('a').name }}"), renames_input("{{ ref('a') }} {{ this.identifier }}")
     (True, False)
     """
-    if not (_PART_OF_RELATION.search(text) and _PART_OF_RELATION.search(jinja_of(text))):
-        return False
-    return any(_CALLS[name].search(text) for name in ("ref", "source"))
+    if (".name" in text or ".table" in text) and _NAME_OF_RELATION.search(text):
+        return True
+    return bool(_PART_OF_RELATION.search(text) and _PART_OF_RELATION.search(jinja_of(text)))
 
 
 def _unwritten_calls(text: str, words: set[bytes]) -> Iterator[str]:
