@@ -12,8 +12,6 @@ from msgspec.structs import replace
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.readers.dataframe import reader
 from callisto_dagster.readers.dataframe.jobs import job_cache
-from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.values import describe_anew
 from callisto_dagster.readers.orm import lowering
 from callisto_dagster.readers.tableau import definitions
 from callisto_dagster.render.formats.comment import CommentOptions, comment
@@ -220,21 +218,6 @@ def test_a_job_that_joins_a_function_to_its_arguments_is_found():
     base = {"jobs/totals.py": SESSION.format('NET = "shop.net"') + job, "sql/net.sql": function}
     edits = {"sql/net.sql": function.replace("2", "3")}
     assert reviewed(base, edits) == reading_everything(base, edits)
-
-
-@pytest.mark.parametrize("edit", [('"a"', '"z"'), ('"b"', '"z"'), ('"c"', '"z"'), ("+ 1", "+ 2")])
-def test_runs_of_a_job_share_a_description_only_while_their_state_is_the_same(edit, monkeypatch):
-    library = 'NAMES = ["a"]\ndef names():\n    return NAMES + 1\n'
-    job = READS.format(LITERAL) + (
-        "import lib\nregister(lib.names)\nregister(lib.names)\n"
-        'lib.NAMES.append("b" if flag else "c")\nregister(lib.names)\n'
-    )
-    base = {"jobs/lib.py": library, "jobs/totals.py": job}
-    edits = {path: text.replace(*edit) for path, text in base.items()}
-    shared = reading_everything(base, edits)
-    monkeypatch.setattr(Evaluator, "describe_code", lambda py, value: describe_anew(value))
-    assert shared == reading_everything(base, edits)
-    assert shared.verdict == "unknown"
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.lowering import query_of, with_defaults
 from callisto_dagster.readers.dataframe.python.control import ControlFlow
+from callisto_dagster.readers.dataframe.python.descriptions import SkippedImportError
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, MAX_RUNS, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, PLACES, plain
@@ -96,7 +97,7 @@ def _combinations(environment: JobEnvironment, entry: Entry, runs: list[JobRun])
 
 
 def _run(environment: JobEnvironment, entry: Entry, assumed: dict[str, int]) -> JobRun:
-    py = Evaluator(environment, assumed)
+    py, steps = Evaluator(environment, assumed), environment.running_steps
     try:
         with suppress(ControlFlow):
             entry(py)
@@ -104,6 +105,9 @@ def _run(environment: JobEnvironment, entry: Entry, assumed: dict[str, int]) -> 
             with suppress(ControlFlow):
                 deferred()
         return _finished(py)
+    except SkippedImportError:
+        environment.steps, environment.skips_imports = steps + environment.parsing_steps, False
+        return _run(environment, entry, assumed)
     except NOT_FOLLOWED as error:  # odd code must not end the whole report
         py.note_failure(error)
         raise EvaluationLimitError(f"has code at line {py.place.line} that is not understood") from error

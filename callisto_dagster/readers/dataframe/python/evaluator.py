@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.python import builtins, functions, imports, natives, statements
-from callisto_dagster.readers.dataframe.python.descriptions import Description, RunPosition, describe_code
+from callisto_dagster.readers.dataframe.python.descriptions import Describer, Description, RunPosition
 from callisto_dagster.readers.dataframe.python.harmless import (
     changes_its_object,
     is_harmless_call,
@@ -58,8 +58,14 @@ class JobEnvironment:
     is_main: bool = True  # the file is run as a script
     names_conditions_by_place: bool = False  # see `runs.all_runs`
     steps: int = 0
+    parsing_steps: int = 0  # those of them that are spent once for each module
     opened: set[str] = field(default_factory=set)  # the modules that any of them has run
     descriptions: dict[RunPosition, Description] = field(default_factory=dict)
+    skips_imports: bool = True  # see `descriptions`
+
+    @property
+    def running_steps(self) -> int:
+        return self.steps - self.parsing_steps
 
 
 class Evaluator:
@@ -80,8 +86,7 @@ class Evaluator:
         self.under_way: set[object] = set()  # notebooks and `*` imports, which may lead back to themselves
         self.state: dict[Any, Any] = {}  # for libraries: see `shared`
         self.deferred: list[Callable[[], None]] = []  # see `outside_calls.call_later`
-        # How far it has come. See `descriptions`.
-        self.outcomes_digest, self.descriptions_asked, self.blocks_run = "", 0, 0
+        self.describer = Describer(self)
         self._assumed = assumed or {}
         self._by_place: dict[str, str] = {}  # each condition's key, if that is by its place
         self._met: Counter[Place] = Counter()  # how many conditions each line has had
@@ -96,9 +101,6 @@ class Evaluator:
 
     def execute(self, body: list[ast.stmt], namespace: PythonNamespace) -> None:
         statements.execute(self, body, namespace)
-
-    def describe_code(self, value: PythonValue) -> str:
-        return describe_code(self, value)
 
     def shared(self, kind: type[Record]) -> Record:
         """This evaluation's one instance of a class in which a library keeps its state."""
@@ -244,7 +246,7 @@ class Evaluator:
         if key not in self.trace.decisions:
             chosen = self._assumed.get(key, prefer)
             self.trace.decisions[key] = Decision(text, tuple(outcomes), chosen, self.place)
-            self.outcomes_digest = digest(self.outcomes_digest, key, str(chosen))
+            self.describer.outcomes = digest(self.describer.outcomes, key, str(chosen))
         return self.trace.decisions[key].chosen
 
     def external(self, dotted: str) -> Any:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def run_module(py: "Evaluator", path: str, as_main: bool) -> PythonModule:
     if path in py.modules:
         return py.modules[path]
+    py.describer.before_import(path)
     dotted = module_path(path).replace("/", ".")
     namespace = PythonNamespace(
         path,
@@ -33,7 +34,8 @@ def run_file(py: "Evaluator", path: str, namespace: PythonNamespace, *, is_impor
     py.trace.files.add(path)
     if path not in py.environment.opened:  # for parsing it
         py.environment.opened.add(path)
-        py.spend(min(len(py.sources.text(path)), 1_000_000) // 10)
+        py.environment.parsing_steps += (steps := min(len(py.sources.text(path)), 1_000_000) // 10)
+        py.spend(steps)
     tree, place = py.sources.module(path), py.place
     if tree is None:
         py.effect(f"{code(path)}, which cannot be parsed,", py.sources.tree.files[path])

@@ -36,6 +36,7 @@ class PythonNamespace:
     file: str
     outer: "PythonNamespace | None" = None
     names: dict[str, Any] = field(default_factory=dict)
+    followed: dict[str, Deferred] = field(default_factory=dict)  # the imports among those, once begun
     # Where the names that it declares `global` or `nonlocal` are stored.
     shared: "dict[str, PythonNamespace]" = field(default_factory=dict)
     starred: list[PythonValue] = field(default_factory=list)  # the modules of `from m import *`
@@ -50,7 +51,7 @@ class PythonNamespace:
     def own(self, name: str) -> Any:
         found = self.names.get(name, MISSING)
         if isinstance(found, Deferred):
-            del self.names[name]  # or an import cycle would never end
+            self.followed[name] = self.names.pop(name)  # or an import cycle would never end
             found = self.names[name] = found.load()
         return found
 

@@ -29,7 +29,6 @@ _CATCH_ALL = ("Exception", "BaseException")
 
 
 def execute(py: "Evaluator", body: list[ast.stmt], namespace: PythonNamespace) -> None:
-    py.blocks_run += 1
     if body:
         py.trace.taken.add(place_of(namespace.file, body[0].lineno))
     for node in body:

@@ -67,3 +67,16 @@ class RunTrace:
     sql_lines: set[Place] = field(default_factory=set)  # of the literals that became SQL
     details: dict[tuple[str, str | None], Place] = field(default_factory=dict)  # see `Evaluator.note_detail`
     reads: int = 0  # how many tables, files and queries were read
+
+    def extend(self, later: "RunTrace") -> None:
+        """Adds what a stretch of the run did that assumed no outcome and built no frame."""
+        self.events += later.events
+        self.covered |= later.covered
+        self.taken |= later.taken
+        self.untaken |= later.untaken
+        self.missing |= {key: place for key, place in later.missing.items() if key not in self.missing}
+        self.called |= later.called
+        self.files |= later.files
+        self.sql_lines |= later.sql_lines
+        self.details |= {key: place for key, place in later.details.items() if key not in self.details}
+        self.reads += later.reads

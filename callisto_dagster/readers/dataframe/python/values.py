@@ -252,7 +252,7 @@ def describe(value: Any) -> str:
     if isinstance(value, str):
         return _quoted(value)
     if isinstance(value, PythonValue) and value.is_code:
-        return value.py.describe_code(value)
+        return value.py.describer.describe(value)
     return describe_anew(value)
 
 
