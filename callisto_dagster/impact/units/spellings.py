@@ -15,6 +15,7 @@ _SETS_DEFAULTS = re.compile(
     r"use\s++(?:\w++\s++)?[^\s;]++\s*+;|search_path|@@|identifier\s*+\(|execute\s++immediate"
 )
 _ROOM_FOR_QUALIFIERS = 300
+_LINE_COMMENT = re.compile(r"--[^\n]*+\n")
 _GAP = "\0"
 # What rendering replaces. A quoted text may be the value of a variable.
 _TAG = re.compile(
@@ -39,11 +40,14 @@ def fuller_spellings(sql: str, name: str) -> set[str] | None:
         return None
     word, found = name.rpartition(".")[2], set()
     for mention in re.finditer(rf"{re.escape(word)}(?!\w)", text):
-        qualifiers = _QUALIFIERS.match(
-            text[max(mention.start() - _ROOM_FOR_QUALIFIERS, 0) : mention.start()][::-1]
-        )
+        qualifiers = _QUALIFIERS.match(_before(text, mention.start()))
         found.add("".join(qualifiers[0][::-1].split() if qualifiers else ()) + word)
     return {one for one in found if one.endswith(f".{name}")}
+
+
+def _before(text: str, start: int) -> str:
+    """What stands before this place, backwards. A comment's full stop qualifies nothing."""
+    return _LINE_COMMENT.sub("\n", text[max(start - _ROOM_FOR_QUALIFIERS, 0) : start])[::-1]
 
 
 def without_template(text: str, name: str) -> str | None:
@@ -58,8 +62,7 @@ def without_template(text: str, name: str) -> str | None:
     if not word or whole.count(word) != plain.count(word):
         return None
     starts = (found.start() for found in re.finditer(rf"{re.escape(word)}(?!\w)", plain))
-    befores = (plain[max(start - _ROOM_FOR_QUALIFIERS, 0) : start][::-1] for start in starts)
-    return plain if all(map(_WRITTEN_OUT.match, befores)) else None
+    return plain if all(_WRITTEN_OUT.match(_before(plain, start)) for start in starts) else None
 
 
 @lru_cache(maxsize=2048)

@@ -14,7 +14,12 @@ from callisto_dagster.readers.dataframe.lowering import query_of, with_defaults
 from callisto_dagster.readers.dataframe.python.control import ControlFlow
 from callisto_dagster.readers.dataframe.python.descriptions import SkippedImportError
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
-from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, MAX_RUNS, EvaluationLimitError
+from callisto_dagster.readers.dataframe.python.limits import (
+    MAX_CALL_DEPTH,
+    MAX_RUNS,
+    EvaluationLimitError,
+    TooManyOutcomesError,
+)
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, PLACES, plain
 from callisto_dagster.readers.dataframe.python.trace import Action, Decision, Effect, RunTrace
 from callisto_dagster.readers.dataframe.python.values import NOT_FOLLOWED
@@ -52,17 +57,18 @@ def all_runs(environment: JobEnvironment, entry: Entry) -> list[JobRun]:
     A condition is known by what it tests, so turning one makes new conditions of those that test its result.
     If that gives too many, each is known by its place in the code instead.
     """
-    runs = _each_turned(environment, entry)
-    if runs is None:
-        environment.names_conditions_by_place = True
-        runs = _each_turned(environment, entry)
-    if runs is None:
-        raise EvaluationLimitError(f"can run in more than {MAX_RUNS} ways")
-    return runs + list(_combinations(environment, entry, runs))
+    environment.most_outcomes = MAX_RUNS - 1
+    for by_place in (False, True):
+        environment.names_conditions_by_place = by_place
+        with suppress(TooManyOutcomesError):
+            runs = _each_turned(environment, entry)
+            environment.most_outcomes = None
+            return runs + list(_combinations(environment, entry, runs))
+    raise EvaluationLimitError(f"can run in more than {MAX_RUNS} ways")
 
 
-def _each_turned(environment: JobEnvironment, entry: Entry) -> list[JobRun] | None:
-    """None as soon as it is clear that there are too many."""
+def _each_turned(environment: JobEnvironment, entry: Entry) -> list[JobRun]:
+    """Raises TooManyOutcomesError as soon as it is clear that there are too many."""
     runs = [_run(environment, entry, {})]
     turned: set[str] = set()
     met = dict(runs[0].decisions)
@@ -71,7 +77,7 @@ def _each_turned(environment: JobEnvironment, entry: Entry) -> list[JobRun] | No
             others = [one for one in range(len(decision.outcomes)) if one != decision.chosen]
             for outcome in () if key in turned else others:
                 if sum(len(one.outcomes) - 1 for one in met.values()) >= MAX_RUNS:
-                    return None
+                    raise TooManyOutcomesError
                 run = _run(environment, entry, earlier.assumed | {key: outcome})
                 subjects = {*run.events, *earlier.events}
                 run.flipped, run.differs = key, {s for s in subjects if run.outcome(s) != earlier.outcome(s)}

@@ -19,7 +19,11 @@ from callisto_dagster.readers.dataframe.python.harmless import (
     without_descriptions,
 )
 from callisto_dagster.readers.dataframe.python.libraries import External, Libraries
-from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS, EvaluationLimitError
+from callisto_dagster.readers.dataframe.python.limits import (
+    MAX_STEPS,
+    EvaluationLimitError,
+    TooManyOutcomesError,
+)
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, Place
 from callisto_dagster.readers.dataframe.python.objects import PythonFunction, PythonModule, PythonNamespace
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
@@ -57,6 +61,7 @@ class JobEnvironment:
     dialect: str = "snowflake"  # of the database that the job talks to, unless its code says otherwise
     is_main: bool = True  # the file is run as a script
     names_conditions_by_place: bool = False  # see `runs.all_runs`
+    most_outcomes: int | None = None  # in one run, besides those that it assumes
     steps: int = 0
     parsing_steps: int = 0  # those of them that are spent once for each module
     opened: set[str] = field(default_factory=set)  # the modules that any of them has run
@@ -87,7 +92,7 @@ class Evaluator:
         self.state: dict[Any, Any] = {}  # for libraries: see `shared`
         self.deferred: list[Callable[[], None]] = []  # see `outside_calls.call_later`
         self.describer = Describer(self)
-        self._assumed = assumed or {}
+        self._assumed, self._other_outcomes = assumed or {}, 0
         self._by_place: dict[str, str] = {}  # each condition's key, if that is by its place
         self._met: Counter[Place] = Counter()  # how many conditions each line has had
         self._equal: dict[str, Any] = {}
@@ -244,6 +249,9 @@ class Evaluator:
                 self._by_place[key] = digest(str(self.place), str(self._met[self.place]), *outcomes)
             key = self._by_place[key]
         if key not in self.trace.decisions:
+            self._other_outcomes += len(outcomes) - 1
+            if self._other_outcomes > (self.environment.most_outcomes or self._other_outcomes):
+                raise TooManyOutcomesError
             chosen = self._assumed.get(key, prefer)
             self.trace.decisions[key] = Decision(text, tuple(outcomes), chosen, self.place)
             self.describer.outcomes = digest(self.describer.outcomes, key, str(chosen))

@@ -15,6 +15,10 @@ class EvaluationLimitError(Exception):
     """The job is past a limit. The text completes "it ..."."""
 
 
+class TooManyOutcomesError(Exception):
+    """One run has met conditions with more outcomes than `JobEnvironment.most_outcomes`."""
+
+
 def check_size(size: int, *, is_text: bool) -> None:
     if is_text and size > MAX_TEXT_CHARS:
         raise EvaluationLimitError(f"builds a string of more than {MAX_TEXT_CHARS:,} characters")
