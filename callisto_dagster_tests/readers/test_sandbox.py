@@ -57,6 +57,17 @@ def test_one_template_cannot_change_the_graph_that_the_next_sees():
     assert sql_of(render_all(Files(PROJECT, files))["model.shop.b"][1]) == "3"
 
 
+@pytest.mark.parametrize(("wanted", "expected"), [("name", ["a", "a", "b"]), ("this.name", ["a", "b", "c"])])
+def test_a_search_of_the_graph_is_shared_only_if_its_arguments_decide_it(wanted, expected):
+    loop = f"{{% for n in graph.nodes.values() if n.name == {wanted} %}}{{{{ return(n) }}}}{{% endfor %}}"
+    files = {f"models/{model}.sql": f"{{{{ find('{name}').name }}}}" for model, name in ("aa", "ba", "cb")}
+    files["macros/find.sql"] = (
+        f"{{% macro find(name) %}}{{% if execute %}}{loop}{{% endif %}}{{% endmacro %}}"
+    )
+    found = render_all(Files(PROJECT, files))
+    assert [sql_of(found[f"model.shop.{model}"][1]) for model in "abc"] == expected
+
+
 def test_one_template_cannot_change_what_the_next_sees():
     files = {
         "dbt_project.yml": "name: shop\nvars: {names: [a]}",

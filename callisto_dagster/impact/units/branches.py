@@ -144,7 +144,8 @@ def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> R
     if any(side.unreadable or side.broken for side in sides):
         return None
     # Without variants, the branch raises an error and so builds nothing.
-    if not all(side.variants for side in sides) or _text(sides[0]) == _text(sides[1]):
+    is_same = (sides[0].variants, sides[0].skipped) == (sides[1].variants, sides[1].skipped)
+    if is_same or not all(side.variants for side in sides) or _text(sides[0]) == _text(sides[1]):
         return RelationDiff()
     before, after = base.build(sides[0]), head.build(sides[1])
     usual = [_skipped(one.build(one.rendering)) for one in (base, head)]

@@ -15,7 +15,14 @@ from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, Branches
 from callisto_dagster.readers.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.readers.sandbox.dbt_adapter import Adapter, api
 from callisto_dagster.readers.sandbox.dbt_helpers import HELPERS
-from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, parsed
+from callisto_dagster.readers.sandbox.dbt_macros import (
+    ENVIRONMENT,
+    OF_GRAPH_SEARCHES,
+    Macros,
+    PackageMacros,
+    Returned,
+    parsed,
+)
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
 from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.hidden_names import NAME_HIDING_ENVIRONMENT
@@ -129,7 +136,7 @@ class DbtContext(Mapping[str, Any]):
         self._branches = Branches(job.forced, reply, _OF_THE_RUN)
         environment = NAME_HIDING_ENVIRONMENT if job.hides_names else ENVIRONMENT
         self._interpreter = Interpreter(environment, self, self._branches)
-        self._macros = Macros(project, job.package, self._interpreter, self._branches)
+        self._macros = Macros(project, job, self._interpreter, self._branches)
         self._fetches = Fetches(assumptions, self._branches)
         self._connection = SymbolicConnection(project, job, reply, self._fetches)
         self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
@@ -161,6 +168,7 @@ class DbtContext(Mapping[str, Any]):
         return self._found[name, self._macros.caller]
 
     def __contains__(self, name: Any) -> bool:
+        self._macros.other_uses += name not in OF_GRAPH_SEARCHES
         key = name, self._macros.caller
         if key not in self._found:
             self._found[key] = self._find(name)

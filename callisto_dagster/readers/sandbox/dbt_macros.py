@@ -14,16 +14,18 @@ from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macr
 from callisto_dagster.readers.sandbox.branches import Branches
 from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.interpreter.parsing import ParsedTemplate, parse
-from callisto_dagster.readers.sandbox.messages import Project
+from callisto_dagster.readers.sandbox.messages import DbtJob, Project
 from callisto_dagster.readers.sandbox.shared_graph import GRAPH
 from callisto_dagster.readers.sandbox.templates import Interpreter
 from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment
+from callisto_dagster.readers.sandbox.warehouse.operations import placeholder_in
 
 Macro = Callable[..., Any]
 
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
 # dbt_utils held the cross-database macros before dbt did, and older projects still call them there.
 _BUILTIN_HOMES = {"dbt": ("dbt",), "dbt_utils": ("dbt_utils", "dbt")}
+OF_GRAPH_SEARCHES = ("graph", "execute", "return")
 _OF_ANY_DICT = frozenset(dir(dict))
 _FILTERS: dict[str, Callable[..., Any]] = {
     "as_text": str,
@@ -74,7 +76,7 @@ class DbtEnvironment(FetchingEnvironment):
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         if GRAPH.holds(obj) and modifies_known_mutable(obj, attr):
-            GRAPH.note_edit()
+            GRAPH.is_edited = True
         return super().is_safe_attribute(obj, attr, value)
 
     def invoke(self, context: Context, obj: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -92,16 +94,17 @@ def parsed(text: str) -> ParsedTemplate:
 
 
 class Macros:
-    def __init__(self, project: Project, package: str, interpreter: Interpreter, branches: Branches) -> None:
+    def __init__(self, project: Project, job: DbtJob, interpreter: Interpreter, branches: Branches) -> None:
         self._project = project
         self._branches = branches
         forced = (name for name in (*ADAPTERS, "default") if f"adapter {name}" in branches.forced)
         self.adapter = next(forced, str(project.target["type"]))
-        self._package = package
+        self._package, self._is_parsing = job.package, job.parsing
         self._interpreter = interpreter
         self._bound: dict[str, Macro] = {}
-        self.caller = package  # the package of the macro that is running
+        self.caller = job.package  # the package of the macro that is running
         self.looked_up: dict[str, None] = {}
+        self.other_uses = 0  # how often a template used a global name that `OF_GRAPH_SEARCHES` lacks
 
     def is_package(self, name: str) -> bool:
         return name in self._project.macros or name in _BUILTIN_HOMES
@@ -177,7 +180,29 @@ class Macros:
             finally:
                 self.caller = outer
 
-        return call
+        def search(*args: Any, **kwargs: Any) -> Any:
+            return self._search_graph(text, call, args, kwargs)
+
+        return search if self._project.graph and "graph" in text else call
+
+    def _search_graph(self, text: str, macro: Macro, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Runs a macro, unless it gave a node before for these arguments, and used nothing but `graph`.
+
+        Such a macro goes through thousands of nodes, and hundreds of models may call it.
+        """
+        values = (*args, *kwargs.values())
+        is_plain = all(type(value) is str for value in values) and not placeholder_in(values)
+        is_tracked = self._branches.arguments or any(map(self.own, OF_GRAPH_SEARCHES))
+        if not is_plain or is_tracked or GRAPH.is_edited or "random" in text:
+            return macro(*args, **kwargs)
+        known, key = GRAPH.look_ups(self._project.graph), (text, self._is_parsing, args, *kwargs.items())
+        if key in known:
+            return known[key]
+        before = self.other_uses
+        found = macro(*args, **kwargs)
+        if self.other_uses == before and (found is None or GRAPH.holds(found)):
+            known[key] = found
+        return found
 
 
 class PackageMacros:

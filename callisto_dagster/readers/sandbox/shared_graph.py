@@ -1,40 +1,51 @@
 """dbt's `graph`. Decoding it costs more than most renderings, so templates share it until one edits it."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 
+class _Decoded:
+    def __init__(self, encoded: bytes) -> None:
+        self.graph = msgspec.msgpack.decode(encoded) if encoded else {}
+        self.parts = _ids_in(self.graph)  # of its lists and mappings
+        self.look_ups: dict[object, Any] = {}
+
+
+# A review goes back and forth between its two sides.
+_decoded = lru_cache(maxsize=4)(_Decoded)
+
+
 class SharedGraph:
     def __init__(self) -> None:
-        self._encoded: bytes | None = None
-        self._graph: Any = None
-        self._parts: set[int] = set()  # the ids of its lists and mappings
-        self._is_edited = False
+        self._parts: set[int] = set()
+        self.is_edited = False
 
     def decoded(self, encoded: bytes) -> Any:
-        if encoded != self._encoded:
-            self._encoded, self._graph = encoded, msgspec.msgpack.decode(encoded) if encoded else {}
-            self._parts = _ids_in(self._graph)
-        return self._graph
+        self._parts = _decoded(encoded).parts
+        return _decoded(encoded).graph
+
+    def look_ups(self, encoded: bytes) -> dict[object, Any]:
+        """The results of calls that depend on nothing but this graph."""
+        self.decoded(encoded)
+        return _decoded(encoded).look_ups
 
     def holds(self, part: object) -> bool:
         return id(part) in self._parts
 
-    def note_edit(self) -> None:
-        self._is_edited = True
-
     def undo_edits(self) -> None:
         """To be called between templates, so that no reply depends on which others came before."""
-        if self._is_edited:
-            self._encoded, self._is_edited = None, False
+        if self.is_edited:
+            _decoded.cache_clear()
+        self._parts, self.is_edited = set(), False
 
 
 def _ids_in(graph: object) -> set[int]:
     parts: list[Any] = [graph]
     for part in parts:
-        items = part.values() if isinstance(part, dict) else part
-        parts += [item for item in items if isinstance(item, dict | list)]
+        items = part.values() if type(part) is dict else part
+        parts += [item for item in items if type(item) in (dict, list)]
     return set(map(id, parts))
 
 

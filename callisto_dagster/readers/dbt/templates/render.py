@@ -48,6 +48,8 @@ class Renderer:
         self.hooks = cache(self._hooks)
         # The replies that depend on no table's columns, and so serve both sides.
         self._plain: dict[tuple[DbtNode, str, bool], RenderResult] = {}
+        # The tables whose columns a template asked for. It most likely does so in a forced branch too.
+        self._asked: dict[tuple[DbtNode, str, bool], list[str]] = {}
         self._scope_key = cache(self._register_scope)
         self._graph_digest = cache(self._hash_graph)
 
@@ -111,7 +113,10 @@ class Renderer:
         )
         tables, target = TableShapes.of(columns_of), project.target.values
         job.sought = sought or {}
-        job.columns = {relation: tables.shape(relation) for relation in job.sought}
+        asked = self._asked.setdefault((node, text, incremental), [])
+        job.columns = {
+            relation: tables.shape(relation) for relation in (*job.sought, *(asked if forced else ()))
+        }
         for _ in range(_MAX_COLUMN_ROUNDS):
             reply = project.sandbox.run(job)
             relations = self._relations(reply.keys, reply.patterns)
@@ -126,6 +131,8 @@ class Renderer:
                     self._plain[node, text, incremental] = reply
                 return reply
             job.columns |= {relation: tables.shape(relation) for relation in reply.wanted}
+            if not forced:
+                asked[:] = job.columns
             for sql in reply.wanted_queries:
                 result = tables.result(sql, project.dialect, None, target["schema"])
                 job.results[sql] = (
