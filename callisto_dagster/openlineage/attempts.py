@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _FAILED = ("FAIL", "ABORT")
-_TERMINAL = ("COMPLETE", *_FAILED)
+TERMINAL = ("COMPLETE", *_FAILED)
 
 
 class Attempt(NamedTuple):
@@ -30,12 +30,12 @@ def last_attempt(types: tuple[str | None, ...], is_spark: bool) -> Attempt:
         if kind == "START":
             # One START after one end is a wrong clock or a late event, not a new attempt.
             is_over = failed or (end is not None and not is_spark)
-            if is_over and (start is not None or any(later in _TERMINAL for later in types[place:])):
+            if is_over and (start is not None or any(later in TERMINAL for later in types[place:])):
                 first, start, end = place, None, None
             start = place if start is None else start
         elif kind == "COMPLETE" and failed:
             if not is_spark:  # Someone marked it as a success, or the next attempt's START is lost.
                 first, start, end = place, None, place
-        elif kind in _TERMINAL:
+        elif kind in TERMINAL:
             end = place
     return Attempt(first, start, end)

@@ -1,8 +1,9 @@
 """Decodes facets into typed records, each only when it is asked for. Malformed input never raises."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar, cast
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -32,6 +33,8 @@ class _Header(LenientRecord, frozen=True, rename="_{}".format):
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
     lambda kind: msgspec.json.Decoder(kind, strict=False)
 )
+# Searching is quicker than decoding, and hardly any facet has the key.
+_DELETED = re.compile(b'_deleted"').search
 _split = msgspec.json.Decoder(Facets).decode
 _fields: Callable[[Any], tuple[msgspec.structs.FieldInfo, ...]] = cache(msgspec.structs.fields)
 
@@ -41,7 +44,8 @@ def decode(data: str | bytes | Raw, kind: type[Content], *path: str) -> Content 
     for key in path:
         data = split(data).get(key, b"")
     try:
-        return cast(Content, _decoder(kind).decode(data))
+        content: Content = _decoder(kind).decode(data)
+        return content
     except (msgspec.DecodeError, RecursionError):
         if LenientRecord not in getattr(kind, "__mro__", ()):
             return None
@@ -70,21 +74,21 @@ class Facet(Generic[Content]):
 
     def of(self, facets: Mapping[str, Raw]) -> Content | None:
         """None if the facet is absent, deleted or malformed."""
-        if self.name not in facets or self.deleted(facets):
-            return None
-        return decode(facets[self.name], self._kind, *self._path)
+        return self._decoded(facets[self.name]) if self.name in facets else None
 
     def or_empty(self, facets: Mapping[str, Raw]) -> Content:
         return self.of(facets) or self._kind()
 
     def pop(self, facets: Facets) -> Content:
-        content = self.or_empty(facets)
-        facets.pop(self.name, None)
-        return content
+        return (self._decoded(facets.pop(self.name)) if self.name in facets else None) or self._kind()
+
+    def _decoded(self, text: Raw) -> Content | None:
+        if _DELETED(text) and self.deleted({self.name: text}):
+            return None
+        return decode(text, self._kind, *self._path)
 
     def deleted(self, facets: Mapping[str, Raw]) -> bool:
-        # Searching is quicker than decoding, and hardly any facet has the key.
-        return b'"_deleted"' in bytes(facets.get(self.name, b"")) and self._header(facets).deleted
+        return bool(_DELETED(facets.get(self.name, b""))) and self._header(facets).deleted
 
     def producer(self, facets: Mapping[str, Raw]) -> str:
         return self._header(facets).producer

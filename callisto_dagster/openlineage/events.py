@@ -1,60 +1,52 @@
-"""The parts of a stored event that runs are built from. Each stays undecoded until something needs it."""
-
-from typing import Any
+"""Cuts a stored event into its parts, and lists the datasets in them."""
 
 import msgspec
 from msgspec import Raw, Struct
 
+from callisto_dagster.model.event_parts import ABSENT, DatasetPart, EventParts
 from callisto_dagster.openlineage.decoding import Facets, decode, split
 
-_NONE, _EMPTY = Raw(b"null"), Raw(b"{}")
 
-
-class DatasetPart(Struct, rename="camel", gc=False):
-    namespace: str
-    name: str
-    facets: Raw = _EMPTY
-    input_facets: Raw = _EMPTY
-    output_facets: Raw = _EMPTY
-
-
-class RunPart(Struct, gc=False):
+class _RunFacets(Struct, gc=False):
     facets: Facets = {}
 
 
-class Event(Struct, gc=False):
+class _JobFacets(Struct, gc=False):
+    facets: Raw = ABSENT
+
+
+class _Outline(Struct, gc=False):
     producer: str | None = None
-    run: RunPart = msgspec.field(default_factory=RunPart)
-    job: Raw = _NONE
-    dataset: Raw = _NONE
-    inputs: Raw = _NONE
-    outputs: Raw = _NONE
+    run: _RunFacets = msgspec.field(default_factory=_RunFacets)
+    job: _JobFacets = msgspec.field(default_factory=_JobFacets)
+    inputs: Raw = ABSENT
+    outputs: list[DatasetPart] | None = None
 
 
-_decode_event = msgspec.json.Decoder(Event).decode
+_decode_event = msgspec.json.Decoder(_Outline).decode
 _decode_datasets = msgspec.json.Decoder(list[DatasetPart] | None).decode
 
 
-def decode_event(text: str | bytes) -> Event:
+def decode_event(text: str | bytes) -> EventParts:
     """A malformed part counts as absent."""
     try:
-        return _decode_event(text)
+        event = _decode_event(text)
     except msgspec.ValidationError:
-        parts: dict[str, Any] = split(text)
-        parts["producer"] = decode(text, str, "producer")
-        parts["run"] = RunPart(facets_of(parts.get("run", _NONE)))
-        return _decode_event(msgspec.json.encode(parts))
-
-
-def facets_of(holder: Raw) -> Facets:
-    """The facets of a job or a run."""
-    return decode(holder, Facets, "facets") or {}
+        members = split(text)
+        return EventParts(
+            decode(text, str, "producer"),
+            decode(text, Facets, "run", "facets") or {},
+            split(members.get("job")).get("facets", ABSENT),
+            members.get("inputs", ABSENT),
+            datasets_of(members.get("outputs", ABSENT)),
+        )
+    return EventParts(event.producer, event.run.facets, event.job.facets, event.inputs, event.outputs or [])
 
 
 def datasets_of(side: Raw) -> list[DatasetPart]:
     """The datasets in an event's `inputs`, `outputs` or `dataset`, less any that lacks its names."""
     try:
-        return _decode_datasets(side) or []
+        return (_decode_datasets(side) or []) if side else []
     except msgspec.ValidationError:
         found = (decode(one, DatasetPart) for one in decode(side, list[Raw]) or [side])
         return [dataset for dataset in found if dataset]

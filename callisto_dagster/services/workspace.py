@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from callisto_dagster.model.config.load import load_config
 from callisto_dagster.model.config.root import Config
@@ -13,6 +14,9 @@ from callisto_dagster.services.connections import Connections
 from callisto_dagster.store.aws import delta_options
 from callisto_dagster.store.store import Store
 
+if TYPE_CHECKING:
+    from callisto_dagster.services.derive.merged_batches import MergedBatches
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -21,6 +25,8 @@ class Workspace:
     connections: Connections = field(default_factory=Connections)
     # Receives a short message about the current activity.
     progress: Callable[[str], None] = lambda _: None
+    # Set while one process stores events and then merges them into runs.
+    merged: "MergedBatches | None" = None
 
     @contextmanager
     def writing(self) -> Iterator[Store]:

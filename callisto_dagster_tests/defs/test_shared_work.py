@@ -13,7 +13,7 @@ from callisto_dagster.model.tables.runtime import FOLDED_RUNS
 from callisto_dagster.services.derive import slices, whole_runs
 from callisto_dagster.services.derive.refresh import forget_derived_steps
 from callisto_dagster.services.derive.step import run_shard, run_step
-from callisto_dagster.services.ingest import events as loading
+from callisto_dagster.services.ingest import event_batches
 from callisto_dagster.services.steps import events, folded_runs, runs
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.events import event, write_lines
@@ -48,7 +48,8 @@ def test_shuffled_events_in_small_portions(workspace, tmp_path, monkeypatch, sha
     run_step(at_once, runs.STEP), run_step(at_once, folded_runs.STEP)
     assert list(map(len, tables(at_once))) == [45, 15, 15]
 
-    monkeypatch.setattr(loading, "_BATCH_BYTES", 3000)
+    monkeypatch.setattr(event_batches, "_BATCH_BYTES", 3000)
+    monkeypatch.setattr(event_batches, "_CHUNK_BYTES", 1)
     monkeypatch.setattr(whole_runs, "_PORTION_EVENTS", 20)
     monkeypatch.setattr(whole_runs, "_EVENTS_MATCHED", 40)
     monkeypatch.setattr(slices, "_SLICE_ROWS", 15)

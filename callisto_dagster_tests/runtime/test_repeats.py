@@ -96,6 +96,7 @@ def test_copied_rows_equal_folded_ones(workspace, tmp_path, monkeypatch):
     assert copies[0] > 300
     assert copies[1] > 8
 
+    monkeypatch.setattr(folding, "with_facts", lambda own: own)
     monkeypatch.setattr(
         folding, "with_groups", lambda own, _: own.with_columns(group=pl.lit(None, pl.UInt64))
     )

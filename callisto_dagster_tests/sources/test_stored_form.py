@@ -28,6 +28,9 @@ PLACES = [
     ("job", "facets", "own"),
     ("outputs", 0),
     ("outputs", 0, "facets"),
+    ("outputs", 0, "outputFacets"),
+    ("inputs", 0),
+    ("inputs", 0, "facets"),
 ]
 MEMBERS = [
     *IN_JSON,
@@ -42,8 +45,9 @@ MEMBERS = [
 
 def holding(members, place, padding):
     """Padding makes each part large enough to be cut up."""
-    one = event(run_facets={"own": {}}, job_facets={"own": {}}, outputs=[dataset("a", facets={})])
-    for path in PLACES[2], PLACES[5], PLACES[8]:
+    datasets = {"inputs": [dataset("a", facets={})], "outputs": [dataset("b", facets={}, outputFacets={})]}
+    one = event(run_facets={"own": {}}, job_facets={"own": {}}, **datasets)
+    for path in PLACES[2], PLACES[5], PLACES[8], PLACES[11]:
         at(one, path)["padding"] = "x" * padding
     at(one, place).update(members)
     return one
@@ -77,6 +81,25 @@ def test_any_text_in_a_facet():
     for number, text in enumerate([*HIDDEN, *KEPT]):
         one = holding({"text": text}, PLACES[number % len(PLACES)], 1000)
         assert stored(json.dumps(one)).event_json == whole(one), text
+
+
+@pytest.mark.parametrize("value", [None, "", " start", {}, [], "postgres://etl:hunter2@db"], ids=repr)
+def test_any_member_of_the_specification_with_any_value_or_none(value):
+    members = [
+        *[((), key) for key in ("eventType", "producer", "schemaURL", "own-text", "inputs", "outputs")],
+        *[(("run",), key) for key in ("facets", "runId")],
+        *[(("job",), key) for key in ("facets", "namespace", "name")],
+        *[(("outputs", 0), key) for key in ("facets", "inputFacets", "outputFacets", "namespace", "name")],
+    ]
+    for place, key in members:
+        changed, lacking = holding({key: value}, place, 0), holding({key: value}, place, 0)
+        del at(lacking, place)[key]
+        for one in (changed, lacking):
+            row = stored(json.dumps(one) + "\n")
+            if isinstance(row, EventRow):
+                assert (row.event_json, row.job_name) == (whole(one), scrub_json(one)["job"]["name"])
+            else:
+                assert place in (("run",), ("job",)) and key != "facets"
 
 
 @pytest.mark.parametrize("place", PLACES, ids=str)

@@ -51,7 +51,7 @@ def may_hold_secrets(text: str) -> bool:
     return _matcher(SECRET_HINT)(searched) and any(_matcher(look)(searched) for look in _CLOSER_LOOKS)
 
 
-def hints_at_secrets(data: bytes) -> bool:
+def hints_at_secrets(data: str | bytes) -> bool:
     """False for JSON in which `scrub_json` would hide nothing. It searches only once."""
     return _matcher(_HINT_OR_ESCAPE)(data)
 
@@ -157,6 +157,9 @@ def _scrubbed(value: Any, hide_all: bool, parent: str) -> Any:
 def _is_large_and_plain(value: object) -> bool:
     """Encoding and searching a wide schema takes a tenth of the time to walk it."""
     if not isinstance(value, dict | list) or len(value) < 8:
+        return False
+    # The search misses a `value` if an object stands between it and its name.
+    if isinstance(value, dict) and "value" in value:
         return False
     try:
         return not may_hold_secrets(msgspec.json.encode(value).decode())

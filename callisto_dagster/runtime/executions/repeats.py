@@ -20,16 +20,20 @@ from callisto_dagster.runtime.versions.volatile_literals import stable_name
 _STARTED_AT = pl.coalesce("started_at", "first_event_at")
 
 
+def with_facts(runs: pl.LazyFrame) -> pl.LazyFrame:
+    """Adds `facts`: all that `fold` reads of a run's facets. Facets that hold none of it are left out."""
+    facets = pl.col("run_facets_json")
+    runs = runs.with_columns(facts=facets.str.extract_all(f"{RUN_FACTS}|{RUN_FIGURES}").list.join("\n"))
+    return runs.with_columns(pl.when(pl.col("facts") != "").then(facets))
+
+
 def with_groups(runs: pl.DataFrame, sql: Mapping[str | None, ExecutedSql]) -> pl.DataFrame:
-    """Adds `group`, which is the same for runs that fold alike, and null for one that is like no other."""
+    """Replaces `facts` by `group`, the same for runs that fold alike, and null for one like no other."""
     texts = {sql_id: digest(text.template, text.statement.dialect or "") for sql_id, text in sql.items()}
-    facts = pl.col("run_facets_json").str.extract_all(f"{RUN_FACTS}|{RUN_FIGURES}").list.join("\n")
     traits = pl.struct(*_traits(), "facts", sql=pl.col("sql_id").replace(texts))
     is_alone = (pl.col("family") == pl.col("run_id")) & pl.col("family").is_unique()
     has_figures = pl.col("facts").str.contains(RUN_FIGURES).fill_null(False)
-    grouped = runs.with_columns(facts=facts).with_columns(
-        group=pl.when(is_alone & ~has_figures).then(traits.hash())
-    )
+    grouped = runs.with_columns(group=pl.when(is_alone & ~has_figures).then(traits.hash()))
     return grouped.with_columns(group=pl.when(pl.col("group").is_duplicated()).then("group")).drop("facts")
 
 

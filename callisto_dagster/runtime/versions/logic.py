@@ -134,7 +134,7 @@ def _scratch_tables(statements: Sequence[tuple[Outline, TableNames]], target: st
 
 
 def _unnumbered(text: str) -> str:
-    return _NUMBERED_HOLE.sub(HOLE, text)
+    return _NUMBERED_HOLE.sub(HOLE, text) if HOLE in text else text
 
 
 def _permanent(names: Iterable[TableName], scratch: Sequence[str]) -> Names:
@@ -237,7 +237,7 @@ def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
     shape: list[str] = []
     constants: list[str] = []
     for token in tokens:
-        token = _unnumbered(token) if HOLE in token else token
+        token = _unnumbered(token)
         if token[0] == TABLE:
             place, _, table = token[1:].partition(TABLE)
             shape.append(TABLE + table)

@@ -27,6 +27,7 @@ _NAME = re.compile(_PART)
 _BARE = str.maketrans("", "", '"`')
 
 _BEFORE_TABLE = frozenset({"from", "join", "using", "clone", "into", "table", "view", "update", "exists"})
+_MAY_PRECEDE_TABLE = _BEFORE_TABLE | {",", "to", "with", "overwrite"}
 _NOT_TABLES = frozenset(
     {"select", "with", "values", "as", "if", "set", "only", "into"}
     | {"lateral", "table", "unnest", "identifier"}
@@ -136,8 +137,10 @@ def closing(tokens: list[str], opening: int) -> int:
 
 def _outline(text: str, dialect: str | None, words: list[str]) -> Outline:
     plain = [word if word[0] == "'" else word.lower() for word in words]
-    unquoted = [word if word[0] == "'" else word.translate(_BARE) or word for word in plain]
-    tokens = ["<>" if word == "!=" else word for word in unquoted]
+    tokens = plain.copy()
+    if '"' in text or "`" in text or "!=" in text:
+        unquoted = [word if word[0] == "'" else word.translate(_BARE) or word for word in plain]
+        tokens = ["<>" if word == "!=" else word for word in unquoted]
     ctes = {tokens[at - 1] for at in range(1, len(plain) - 1) if plain[at] == "as" and plain[at + 1] == "("}
     marked = TableNames([], [], [])
     for index, role in _table_places(plain):
@@ -179,6 +182,8 @@ def _table_places(plain: list[str]) -> Iterator[tuple[int, str]]:
             in_from[-1] = False
         elif word == "from":
             in_from[-1] = is_query[-1] and plain[index - 1] != "distinct"
+        if index and word not in _MAY_PRECEDE_TABLE:
+            continue
         role = _role(plain, index, in_from[-1], top=len(is_query) == 1)
         following = plain[index + 1]
         if role and following not in _NOT_TABLES and _NAME.match(following):

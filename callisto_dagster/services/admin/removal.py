@@ -18,7 +18,7 @@ from callisto_dagster.model.tables.events import (
 )
 from callisto_dagster.openlineage.clock import IN_FUTURE
 from callisto_dagster.openlineage.decoding import split
-from callisto_dagster.openlineage.events import datasets_of, decode_event, facets_of
+from callisto_dagster.openlineage.events import datasets_of, decode_event
 from callisto_dagster.services.derive.refresh import forget_derived_steps, take_snapshot
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
@@ -160,9 +160,9 @@ def _needed(events: pl.LazyFrame) -> list[str]:
 def _names(text: str) -> int:
     """A hash of the names of an event's datasets and facets."""
     event = decode_event(text)
-    names: list[object] = [tuple(event.run.facets), tuple(facets_of(event.job))]
-    for place, side in enumerate((event.inputs, event.outputs)):
-        for one in datasets_of(side):
+    names: list[object] = [tuple(event.run_facets), tuple(split(event.job_facets))]
+    for place, side in enumerate((datasets_of(event.inputs), event.outputs)):
+        for one in side:
             facets = (*split(one.facets), *split(one.input_facets), *split(one.output_facets))
             names.append((place, one.namespace, one.name, facets))
     return hash(tuple(names))

@@ -18,6 +18,11 @@ class BatchRange(NamedTuple):
         return pl.col("batch").is_between(self.first, self.last)
 
 
+def among(column: str, values: Iterable[str | None]) -> pl.Expr:
+    listed = values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
+    return pl.col(column).is_in(listed.drop_nulls().implode())
+
+
 def last_batch(table: pl.LazyFrame, known: int) -> int:
     """The greatest batch number, or `known` if none is greater. Files of earlier batches are not read."""
     return table.filter(pl.col("batch") > known).select(pl.max("batch")).collect().item() or known

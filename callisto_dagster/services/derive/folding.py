@@ -15,9 +15,10 @@ from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
 from callisto_dagster.runtime.executions.describe import Description, ExecutionSetup
 from callisto_dagster.runtime.executions.execution import Context, ExecutedQuery, ExecutedSql
 from callisto_dagster.runtime.executions.fold import fold, fold_alone
-from callisto_dagster.runtime.executions.repeats import copied_rows, with_groups
+from callisto_dagster.runtime.executions.repeats import copied_rows, with_facts, with_groups
 from callisto_dagster.runtime.versions.volatile_literals import split_volatile
-from callisto_dagster.services.derive.slices import QUERY_START, Slice, among
+from callisto_dagster.services.derive.batches import among
+from callisto_dagster.services.derive.slices import QUERY_START, Slice
 from callisto_dagster.store.frames import to_frame, to_rows
 from callisto_dagster.store.reader import StoreReader
 
@@ -80,8 +81,11 @@ class ExecutionBuilder:
 
     def _runs(self, index: pl.DataFrame) -> pl.DataFrame:
         stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().to_list()))
-        families = index.lazy().select(*RUNS.key, "family")
-        return stored.join(families, on=RUNS.key, maintain_order="left").collect()
+        runs = with_facts(stored.filter(among("run_id", index["run_id"]))).collect()
+        # A join would copy every long text.
+        keys = runs.select(RUNS.key).with_row_index("place")
+        found = keys.join(index.select(*RUNS.key, "family"), on=RUNS.key, maintain_order="left")
+        return runs[found["place"]].with_columns(found["family"])
 
     def _facets(self, runs: pl.DataFrame) -> dict[str | None, str]:
         inputs, outputs = (runs[side].explode().struct.unnest() for side in ("inputs", "outputs"))

@@ -14,6 +14,7 @@ from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, STEP_STAT
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services import steps
 from callisto_dagster.services.derive.cleaning import erase_earlier_versions
+from callisto_dagster.services.derive.merged_batches import merging_batches
 from callisto_dagster.services.derive.step import Step, run_step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
@@ -38,7 +39,7 @@ def snapshot_tables() -> list[Table[Any]]:
 def refresh(workspace: Workspace) -> dict[str, Outcome]:
     """Reads the configured sources and publishes the result. Returns each step's outcome by name."""
     workspace.progress("waiting for any other writer")
-    with workspace.store.locked():
+    with workspace.store.locked(), merging_batches(workspace) as workspace:
         outcomes = {step.name: run_step(workspace, step) for step in all_steps()}
         take_snapshot(workspace)
     return outcomes

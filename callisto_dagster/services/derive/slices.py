@@ -4,7 +4,7 @@ A run's *family* is its parent run if it is a statement or a Spark action, and e
 always folded whole. Of earlier history only a few ids are read, to find the rest of a family.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
@@ -16,7 +16,13 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS
 from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
 from callisto_dagster.runtime.executions.execution import STATEMENT_RUN
-from callisto_dagster.services.derive.batches import BatchRange, batch_ranges, batch_sizes, rows_that_fit
+from callisto_dagster.services.derive.batches import (
+    BatchRange,
+    among,
+    batch_ranges,
+    batch_sizes,
+    rows_that_fit,
+)
 from callisto_dagster.store.reader import StoreReader
 
 BATCHED: tuple[Table[Any], ...] = (RUNS, QUERIES, SCANS, CREDITS)
@@ -86,20 +92,25 @@ class Slices:
             return rows
         return rows.filter(pl.col("covered") | ~among("family", self._members(doubtful)["family"]))
 
-    def _members(self, families: pl.Series) -> pl.DataFrame:
-        """The runs of these families, each with the time `at` which its family began."""
-        runs = self._runs.filter(among("run_id", families) | among("parent_run_id", families))
-        index = runs.select(*RUNS.key, "batch", "first_event_at", _NAMED_QUERY, family=self._family)
-        members = index.collect().filter(among("family", families))
-        return members.with_columns(at=pl.col("first_event_at").min().over("family"))
+    def _index(self, runs: pl.LazyFrame) -> pl.DataFrame:
+        return runs.select(*RUNS.key, "batch", "first_event_at", _NAMED_QUERY, family=self._family).collect()
+
+    def _members(self, families: pl.Series, *where: pl.Expr) -> pl.DataFrame:
+        """The runs of these families."""
+        related = self._runs.filter(*where, among("run_id", families) | among("parent_run_id", families))
+        return self._index(related).filter(among("family", families))
 
     def _with_families(self, runs: pl.LazyFrame) -> pl.DataFrame:
-        return self._members(runs.select(self._family.unique()).collect().to_series())
+        """The runs and the rest of their families, each with the time `at` which its family began."""
+        members = self._members(runs.select(self._family.unique()).collect().to_series())
+        return members.with_columns(at=pl.col("first_event_at").min().over("family"))
 
     def _of_batches(self, batches: BatchRange) -> Slice:
         """A family is folded with its last batch."""
-        runs = self._with_families(self._runs.filter(batches.holds))
-        runs = runs.filter(pl.col("batch").max().over("family") <= batches.last)
+        runs, batch = self._index(self._runs.filter(batches.holds)), pl.col("batch")
+        others = self._members(runs["family"], (batch < batches.first) | (batch > batches.last))
+        later = others.filter(batch > batches.last)["family"]
+        runs = pl.concat([runs, others]).filter(~among("family", later))
         return Slice(runs, runs, earlier=self._earlier(runs))
 
     def _earlier(self, runs: pl.DataFrame) -> pl.DataFrame | None:
@@ -143,11 +154,6 @@ class Slices:
         taken = self._runs.select(_NAMED_QUERY).filter(among("query_id", unnamed)).collect().to_series()
         wanted = runs.filter(pl.col("at").is_between(start, end, closed="left"))
         return Slice(wanted, runs, queries.filter(~among("query_id", taken)), (start, end))
-
-
-def among(column: str, values: Iterable[str | None]) -> pl.Expr:
-    listed = values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
-    return pl.col(column).is_in(listed.drop_nulls().implode())
 
 
 def _family(store: StoreReader) -> pl.Expr:

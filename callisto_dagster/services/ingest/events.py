@@ -17,27 +17,21 @@ from callisto_dagster.model.tables.events import (
     EVENT_FILES,
     RAW_EVENTS,
     RAW_REJECTS,
-    REMOVED_EVENTS,
     EventFileRow,
     EventRow,
     RejectRow,
 )
 from callisto_dagster.model.units import plural
-from callisto_dagster.openlineage.clock import IN_FUTURE
-from callisto_dagster.services.derive.batches import last_batch
+from callisto_dagster.services.ingest.event_batches import EventBatches
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.accept import REFUSED, accept, accept_all, refusal, reject
 from callisto_dagster.sources.events.canonical import forget_parts
 from callisto_dagster.sources.events.files import EventFile, EventListing, list_path
 from callisto_dagster.sources.events.split import JsonItem, split_json
 from callisto_dagster.sources.events.stream import Bookmark
-from callisto_dagster.store.frames import to_frame, without_keys
+from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
-# The size of one commit. The `runs` step holds one such batch in memory.
-_BATCH_BYTES = 64_000_000
-# Rows become frames this many at a time, while they are still in the processor's cache.
-_CHUNK_ROWS = 1_000
 _REJECTS_SHOWN = 5
 
 
@@ -45,22 +39,22 @@ class EventLoad:
     """One load of events. It locks the store to write; they are durable once `flush` or `finish` returns."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._store = workspace, workspace.store
+        self._store, self._batches = workspace.store, EventBatches(workspace)
         self._now = datetime.now(UTC)
-        self._pending: list[EventRow] = []
-        self._pending_frames: list[pl.DataFrame] = []
-        self._pending_bytes = 0
         self._pending_rejects: list[RejectRow] = []
         self._finished_files: list[EventFileRow] = []
         # Origins whose stored rejects are to be replaced, each with the number of leading lines skipped.
         self._reread: dict[str, int] = {}
         self._first_rejects: list[RejectRow] = []
-        self.usable = self.new = self.rejected = self.files_read = self.files_unchanged = 0
-        self._in_future = self._removed = 0
+        self.rejected = self.files_read = self.files_unchanged = 0
         # Whether any file's first lines were skipped, since an earlier load had dealt with them.
         self.resumed = False
         self.problems: list[str] = []
         self.notes: list[str] = []
+
+    @property
+    def usable(self) -> int:
+        return self._batches.offered
 
     @cached_property
     def _known_files(self) -> dict[str, EventFileRow]:
@@ -120,13 +114,7 @@ class EventLoad:
     def add(self, items: Iterable[JsonItem], origin: str, bookmark: Bookmark | None = None) -> None:
         for row in accept_all(items, origin, self._now, bookmark):
             if isinstance(row, EventRow):
-                self.usable += 1
-                self._pending.append(row)
-                self._pending_bytes += len(row.event_json)
-                if self._pending_bytes >= _BATCH_BYTES:
-                    self._write_events()
-                elif len(self._pending) >= _CHUNK_ROWS:
-                    self._frame_events()
+                self._batches.add(row)
             else:
                 self.set_aside([row])
 
@@ -138,7 +126,7 @@ class EventLoad:
     def flush(self) -> None:
         """Files are marked as read last, so that a kill at any point only makes them be read again."""
         with self._store.locked():
-            self._write_events()
+            self._batches.flush()
             self._write_rejects_and_files()
 
     def _write_rejects_and_files(self) -> None:
@@ -156,9 +144,10 @@ class EventLoad:
     def finish(self) -> Outcome:
         self.flush()
         forget_parts()
+        batches = self._batches
         facts = {
-            "new events": self.new,
-            "duplicates": self.usable - self.new - self._removed,
+            "new events": batches.new,
+            "duplicates": batches.offered - batches.new - batches.removed,
             "rejected": self.rejected,
             "files read": self.files_read,
             "files unchanged": self.files_unchanged,
@@ -170,37 +159,12 @@ class EventLoad:
             notes.append(
                 f"{plural(self.rejected, 'item')} set aside; `callisto status --rejects` lists them."
             )
-        if self._removed:
-            facts["removed earlier"] = self._removed
-        if self._in_future:
-            facts["dated in the future"] = self._in_future
-            notes.append(future_warning(self._in_future))
+        if batches.removed:
+            facts["removed earlier"] = batches.removed
+        if batches.in_future:
+            facts["dated in the future"] = batches.in_future
+            notes.append(future_warning(batches.in_future))
         return Outcome(facts, self.problems, self.notes + notes)
-
-    def _frame_events(self) -> None:
-        self._pending_frames.append(to_frame(RAW_EVENTS, self._pending))
-        self._pending = []
-
-    def _write_events(self) -> None:
-        if not self._pending_bytes:
-            return
-        self._frame_events()
-        rows = pl.concat(self._pending_frames)
-        with self._store.locked():
-            removed = self._store.scan(REMOVED_EVENTS).select("event_id").collect()
-            wanted = without_keys(rows, removed, RAW_EVENTS)
-            # A duplicate has the same time, so the files of other times need not be searched for it.
-            near = pl.col("event_time").is_between(rows["event_time"].min(), rows["event_time"].max())
-            self.new += self._store.add(RAW_EVENTS, wanted.with_columns(batch=self._next_batch()), near)
-        self._removed += rows.height - wanted.height
-        self._in_future += wanted.select(pl.col("event_id").filter(IN_FUTURE).n_unique()).item()
-        self._pending_frames, self._pending_bytes = [], 0
-        self._workspace.progress(f"reading events: {self.usable:,}")
-
-    def _next_batch(self) -> int:
-        """The next batch number. It also exceeds the table's version, so a deletion never frees one."""
-        version = self._store.version(RAW_EVENTS)
-        return last_batch(self._store.scan(RAW_EVENTS), 0 if version is None else version + 1) + 1
 
 
 def retry_rejects(store: Store, load: EventLoad) -> None:

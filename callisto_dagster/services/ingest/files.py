@@ -8,6 +8,7 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
 from callisto_dagster.services.derive.damage import refuse_lost
+from callisto_dagster.services.derive.merged_batches import merging_batches
 from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables, take_snapshot
 from callisto_dagster.services.derive.step import rare_collections, run_step, scrubbed_states
 from callisto_dagster.services.workspace import Workspace
@@ -30,7 +31,7 @@ def ingest(
             raise InputError("no such file or folder", place=str(path), next_step=_about_missing(path))
     if namespace and "://" not in namespace and namespace != "file":
         namespace = _SCHEMES.get(kind, "") + namespace
-    with workspace.writing():
+    with workspace.writing(), merging_batches(workspace) as workspace:
         refuse_lost(workspace.store, scrubbed_states(workspace), snapshot_tables())
         outcome = loaders[kind](workspace, paths, namespace)
         if namespace:

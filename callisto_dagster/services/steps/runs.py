@@ -16,64 +16,74 @@ from callisto_dagster.model.tables.events import (
     SQL_TEXTS,
 )
 from callisto_dagster.openlineage.clock import IN_FUTURE
-from callisto_dagster.openlineage.runs import RunBuilder, RunContent, by_run, run_rows
-from callisto_dagster.services.derive.batches import batch_ranges, batch_sizes, last_batch
+from callisto_dagster.openlineage.merging import RunBuilder
+from callisto_dagster.services.derive.batches import among, batch_ranges, batch_sizes, last_batch
+from callisto_dagster.services.derive.merged_batches import Merged
 from callisto_dagster.services.derive.shards import Share, SharedWork
 from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.derive.whole_runs import whole_runs
-from callisto_dagster.store.frames import frame_of, to_rows
+from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.store import Store
 
 # These bound the memory that a full build takes.
-_RUNS_PER_WRITE, _BYTES_PER_WRITE = 50_000, 100_000_000
+_BYTES_PER_WRITE = 100_000_000
 _STATIC_EVENTS_PER_WRITE = 10_000
 _FROM_EVENTS: tuple[Table[Any], ...] = (RUNS, JOB_EVENTS, DATASET_EVENTS)
 
 
 def _merge(share: Share) -> Outcome:
-    done, builder = int(share.cursor or 0), RunBuilder()
-    frames: list[pl.DataFrame] = []
-    merged = 0
-    for portion in whole_runs(share.inputs, done, share.shard):
-        events = by_run(portion)
-        frames.append(run_rows(events, frame_of(RunContent, builder.contents(events))))
-        merged += frames[-1].height
-        share.workspace.progress(f"merging events: {merged:,} runs")
-        if _is_full(frames, builder):
-            _write(share, builder, RUNS, pl.concat(frames))
-            frames = []
-    if frames:
-        _write(share, builder, RUNS, pl.concat(frames))
-    _merge_static(share, builder, done)
-    return Outcome({"runs merged": merged}, cursor=str(last_batch(share.inputs.scan(RAW_EVENTS), done)))
+    done, writer, count = int(share.cursor or 0), _RunWriter(share), 0
+    for portion in whole_runs(share.inputs, done, share.shard, share.workspace.merged):
+        count += portion.runs.height
+        share.workspace.progress(f"merging events: {count:,} runs")
+        writer.add(portion)
+    writer.flush()
+    _merge_static(share, done)
+    return Outcome({"runs merged": count}, cursor=str(last_batch(share.inputs.scan(RAW_EVENTS), done)))
 
 
-def _merge_static(share: Share, builder: RunBuilder, done: int) -> None:
+class _RunWriter:
+    def __init__(self, share: Share) -> None:
+        self._share, self._bytes = share, 0
+        self._portions: list[Merged] = []
+
+    def add(self, portion: Merged) -> None:
+        self._portions.append(portion)
+        self._bytes += sum(int(frame.estimated_size()) for frame in portion)
+        if self._bytes >= _BYTES_PER_WRITE:
+            self.flush()
+
+    def flush(self) -> None:
+        """The facets and the SQL go first, since the runs refer to them."""
+        if not self._bytes:
+            return
+        runs, facet_sets, sql_texts = map(pl.concat, zip(*self._portions, strict=True))
+        datasets = pl.concat([runs["inputs"], runs["outputs"]]).explode().struct.unnest()
+        facet_ids = pl.concat([runs["job_facets_id"], datasets["facets_id"], datasets["io_facets_id"]])
+        has_facets, has_sql = among("facets_id", facet_ids.unique()), among("sql_id", runs["sql_id"].unique())
+        with self._share.writing() as store:
+            store.add(FACET_SETS, facet_sets.filter(has_facets))
+            store.add(SQL_TEXTS, sql_texts.filter(has_sql))
+            store.upsert(RUNS, runs)
+        # The rest came with part of a run. A later portion may refer to it, and will not bring it again.
+        self._portions = [Merged(runs.clear(), facet_sets.filter(~has_facets), sql_texts.filter(~has_sql))]
+        self._bytes = 0
+
+
+def _merge_static(share: Share, done: int) -> None:
     """Job and dataset events, of which each gives one row."""
     static = share.inputs.scan(RAW_EVENTS).filter(pl.col("batch") > done, pl.col("kind") != "run", ~IN_FUTURE)
+    builder = RunBuilder()
     for batches in share.shard.cut(batch_ranges(batch_sizes(static), _STATIC_EVENTS_PER_WRITE)):
         rows = to_rows(RAW_EVENTS, static.filter(batches.holds).collect())
         jobs = [builder.job_event(row) for row in rows if row.kind == "job"]
         datasets = [builder.dataset_event(row) for row in rows if row.kind == "dataset"]
-        _write(share, builder, JOB_EVENTS, jobs)
-        _write(share, builder, DATASET_EVENTS, datasets)
-
-
-def _is_full(frames: list[pl.DataFrame], builder: RunBuilder) -> bool:
-    size = sum(frame["run_facets_json"].str.len_bytes().sum() for frame in frames)
-    size += sum(len(row.facets_json) for row in builder.facet_sets.values())
-    size += sum(len(row.query) for row in builder.sql_texts.values())
-    return size >= _BYTES_PER_WRITE or sum(frame.height for frame in frames) >= _RUNS_PER_WRITE
-
-
-def _write(share: Share, builder: RunBuilder, table: Table[Any], rows: list[Any] | pl.DataFrame) -> None:
-    """The facets and the SQL go first, since the rows refer to them."""
-    with share.writing() as store:
-        store.add(FACET_SETS, list(builder.facet_sets.values()))
-        store.add(SQL_TEXTS, list(builder.sql_texts.values()))
-        store.upsert(table, rows)
-    builder.facet_sets.clear()
-    builder.sql_texts.clear()
+        facet_sets, sql_texts = builder.take_referred()
+        with share.writing() as store:
+            store.add(FACET_SETS, facet_sets)
+            store.add(SQL_TEXTS, sql_texts)
+            store.upsert(JOB_EVENTS, jobs)
+            store.upsert(DATASET_EVENTS, datasets)
 
 
 def _drop_withdrawn(store: Store) -> None:

@@ -12,14 +12,23 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 import msgspec
+from msgspec import UNSET
 from xxhash import xxh3_128_hexdigest
 
 from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.event_parts import EventParts
 from callisto_dagster.model.secrets import hints_at_secrets, scrub, scrub_json
 from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
-from callisto_dagster.sources.events.canonical import MAX_DEPTH, TOO_DEEP, encode, stored_form
-from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, decode_members, parsed, too_large
+from callisto_dagster.sources.events.canonical import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    encode,
+    stored_by_parts,
+    stored_form,
+)
+from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, parsed, too_large
 from callisto_dagster.sources.events.stream import Bookmark
+from callisto_dagster.sources.events.usual import UsualEvent, decode_usual
 
 # A time outside these is a placeholder, such as the year 9999.
 _YEARS = range(1900, 2200)
@@ -33,6 +42,12 @@ _write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=T
 MAX_OTHER_ITEMS = 1_000
 _NOT_UTF_8 = "the event holds text that is not UTF-8. Save the file as UTF-8"
 REFUSED = "it holds no OpenLineage event, so none of it is stored."
+
+
+class CutEvent(EventRow):
+    """A row together with the parts of its `event_json`, so that nothing has to decode that again."""
+
+    parts: EventParts
 
 
 class _Names(TypedDict, total=False):
@@ -57,15 +72,19 @@ def accept(item: JsonItem, origin: str, received_at: datetime) -> EventRow | Rej
     if item.problem:
         return reject(origin, item.line, item.problem, item.value)
     try:
-        event = stored_form(item.members or _members(item.value))
-        return _row(event, encode(event), origin, received_at)
+        text = item.text or _object_text(item.value)
+        usual = item.usual if item.text else decode_usual(text)
+        if usual and (row := _usual_row(usual, origin, received_at)):
+            return row
+        event, data = stored_form(text)
+        return _row(event, data, origin, received_at)
     except InputError as error:
         problem = error.problem
     except RecursionError:
         problem = TOO_DEEP
     except ValueError:
         problem = _NOT_UTF_8
-    if item.members:  # The lenient parser may yet take it, and a reject is made from the parsed value.
+    if item.text:  # The lenient parser may yet take it, and a reject is made from the parsed value.
         return accept(parsed(item), origin, received_at)
     return reject(origin, item.line, problem, _as_text(item.value))
 
@@ -104,9 +123,36 @@ def _as_text(value: Any) -> str:
     return text
 
 
-def _members(value: Any) -> dict[str, msgspec.Raw]:
+def _object_text(value: Any) -> bytes:
     data = msgspec.json.encode(value)
-    return decode_members(data) if isinstance(value, dict) else {}
+    return data if isinstance(value, dict) else b"{}"
+
+
+def _usual_row(event: UsualEvent, origin: str, received_at: datetime) -> CutEvent | None:
+    """The row that `_row` would give. None if anything is wrong, which is left to `_row` to word."""
+    try:
+        data, time = stored_by_parts(event), _time(event.event_time)
+    except (InputError, ValueError, RecursionError):
+        return None
+    run, job = event.run, event.job
+    if not data or len(data) > MAX_EVENT_BYTES or not (job.name.strip() and run.run_id.strip()):
+        return None
+    event_type = None if event.event_type is UNSET else event.event_type
+    producer = None if event.producer is UNSET else event.producer
+    return CutEvent(
+        xxh3_128_hexdigest(data),
+        0,
+        received_at,
+        origin,
+        "run",
+        event_type if event_type in _EVENT_TYPES else _event_type(event_type),
+        time,
+        job.namespace,
+        job.name,
+        run.run_id,
+        data.decode(),
+        EventParts(producer, run.facets or {}, job.facets, event.inputs, event.outputs or ()),
+    )
 
 
 def _row(event: Any, data: bytes, origin: str, received_at: datetime) -> EventRow:
@@ -157,7 +203,8 @@ def _event_type(written: Any) -> str | None:
 def _time(written: Any) -> datetime:
     try:
         time = datetime.fromisoformat(written.strip().upper().removesuffix(" UTC"))
-        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        if time.tzinfo is not UTC:
+            time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (AttributeError, ValueError, OverflowError):
         found = "missing" if written is None else f"`{str(written)[:60]}`, which is not an ISO 8601 time"
         raise InputError(f"`eventTime` is {found}. Write it like 2026-01-31T09:30:00Z") from None

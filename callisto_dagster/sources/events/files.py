@@ -129,9 +129,9 @@ def _read(open_stream: Opener, bookmark: Bookmark) -> Iterator[JsonItem]:
 
 
 def _items(stream: Unpacked, bookmark: Bookmark) -> Iterator[JsonItem]:
-    yield from (
-        item for item in split_json(stream, bookmark) if not (item.problem == CUT_SHORT and stream.damage)
-    )
+    for item in split_json(stream, bookmark):
+        if not (item.problem == CUT_SHORT and stream.damage):
+            yield item
     if stream.damage:
         problem = f"the rest of this gzip file is cut short or damaged ({stream.damage})"
         yield JsonItem(None, "", f"{problem}. It is read again when it changes")

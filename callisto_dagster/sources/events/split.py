@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from callisto_dagster.sources.events.stream import Bookmark, Stream, Window
+from callisto_dagster.sources.events.usual import UsualEvent, decode_usual
 
 MAX_EVENT_BYTES = 64_000_000
 CUT_SHORT = (
@@ -29,6 +30,7 @@ _MARGIN_BYTES = 200
 _MOST_EVENT_STARTS_TRIED = 100
 # White space up to a line's end, commas, RFC 7464's record separator, byte-order marks and no-break spaces.
 _BETWEEN_VALUES = re.compile(rb"(?:[ \t\r\f\v,\x1c-\x1f]|\xef\xbb\xbf|\xc2\xa0)*+\n?")
+_LINE_FEED = ord("\n")
 _LINE_END = re.compile(rb"[\r\n]")
 _EVENT_START = re.compile(
     rb"(?<=[\r\n])\{|(?<!:)(?<!: )\{\s*"
@@ -37,7 +39,7 @@ _EVENT_START = re.compile(
 _PART_OF_A_TOKEN = re.compile(r"[\w.+\\-]{0,12}")
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _decode = msgspec.json.Decoder().decode
-decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_pass_over = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def _whole_number(digits: str) -> int | str:
@@ -57,8 +59,9 @@ class JsonItem(msgspec.Struct, gc=False):
     line: int | None
     value: Any
     problem: str | None = None
-    # In place of `value`, for an object whose members are not parsed yet.
-    members: dict[str, msgspec.Raw] | None = None
+    # In place of `value`: the text of an object that is not parsed yet, and what `decode_usual` made of it.
+    text: bytes = b""
+    usual: UsualEvent | None = None
 
 
 class _Parsed(NamedTuple):
@@ -78,12 +81,12 @@ def decode_json(text: str) -> Any:
 
 
 def parsed(item: JsonItem) -> JsonItem:
-    """The item with a `value` or a `problem` in place of its `members`."""
-    data = msgspec.json.encode(item.members)
+    """The item with a `value` or a `problem` in place of its `text`."""
+    text = _text(item.text).strip()
     try:
-        return JsonItem(item.line, decode_json(_text(data)))
+        return JsonItem(item.line, decode_json(text))
     except RecursionError:
-        return JsonItem(item.line, _text(data), _NESTED)
+        return JsonItem(item.line, text, _NESTED)
 
 
 def split_json(stream: Stream, bookmark: Bookmark | None = None) -> Iterator[JsonItem]:
@@ -109,7 +112,10 @@ class _Splitter:
             return
         while first := window.peek(1):
             if first == b"{":
-                yield from self._json_lines() or [self._object() or self._value()]
+                line = window.line
+                yield from self._json_lines()
+                if window.line == line:
+                    yield self._object() or self._value()
             elif first in b"[]":
                 window.take(1)
                 self._open_arrays = max(0, self._open_arrays + (1 if first == b"[" else -1))
@@ -120,41 +126,45 @@ class _Splitter:
         if self._open_arrays:
             yield JsonItem(window.line, "", CUT_SHORT)
 
-    def _json_lines(self) -> list[JsonItem]:
+    def _json_lines(self) -> Iterator[JsonItem]:
         """The usual case: the objects that come next, as long as each is on a line of its own."""
-        window, items, size = self._window, list[JsonItem](), 0
+        window, count, size = self._window, 0, 0
         if window.column or self._open_arrays:
-            return items
-        with suppress(ValueError, RecursionError):
-            for number, line in enumerate(window.whole_lines(), window.line):
-                if not (members := decode_members(line)):
-                    break
-                items.append(JsonItem(number, None, None, members))
-                size += len(line)
-        window.take_lines(len(items), size)
-        return items
+            return
+        for line in window.lines():
+            if line[-1] != _LINE_FEED:
+                break
+            try:
+                usual = decode_usual(line)
+            except (ValueError, RecursionError):
+                break
+            yield JsonItem(window.line + count, None, None, line, usual)
+            count += 1
+            size += len(line)
+        window.take_lines(count, size)
 
     def _object(self) -> JsonItem | None:
         """A valid object in any other layout. None leaves it to the lenient parser, which is slower."""
-        window = self._window
-        for size in _QUICK_LOOK_BYTES:
-            data = window.view(size)
-            try:
-                members = decode_members(data)
-            except (ValueError, RecursionError) as error:
-                if "truncated" in str(error) and len(data) == size:
-                    continue
-                # The parser tells where the object ends only in this message.
-                if not (trailing := _TRAILING.search(str(error))):
-                    return None
-                data = data[: int(trailing[1]) - 1]
-                members = decode_members(data)
-            if not members:
-                return None
-            line = window.line
-            window.take(len(bytes(data).rstrip()))
-            return JsonItem(line, None, members=members)
+        with suppress(ValueError, RecursionError):
+            text = self._valid_text()
+            item = JsonItem(self._window.line, None, None, text, decode_usual(text))
+            self._window.take(len(text))
+            return item
         return None
+
+    def _valid_text(self) -> bytes:
+        """The text of the value that comes next. Empty if it is not valid, or very large."""
+        for size in _QUICK_LOOK_BYTES:
+            data = self._window.view(size)
+            try:
+                return bytes(_pass_over(data))
+            except ValueError as error:
+                # The parser tells where the value ends only in this message.
+                if trailing := _TRAILING.search(str(error)):
+                    return bytes(data[: int(trailing[1]) - 1]).rstrip()
+                if "truncated" not in str(error) or len(data) < size:
+                    break
+        return b""
 
     def _other_line(self) -> JsonItem:
         """Text outside any array that opens no object, such as a title or a row of a CSV file."""

@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from operator import methodcaller
 from typing import Any, Protocol
 
 from xxhash import xxh3_128
@@ -12,9 +13,10 @@ from xxhash import xxh3_128
 from callisto_dagster.model.tables.events import EventFileRow
 
 _CHUNK = 1 << 20
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 17
 _LINES_BYTES = 1 << 16
 _LONGEST_CHARACTER_BYTES = 4
+_HAS_LINE_FEED = methodcaller("endswith", b"\n")
 
 
 class Stream(Protocol):
@@ -80,16 +82,15 @@ class Window:
         self._fill(size)
         return memoryview(self._data)[self._at : self._at + size]
 
-    def whole_lines(self) -> Iterator[memoryview]:
-        """The next lines with their line feeds, as far as they have been read from the stream."""
+    def lines(self) -> Iterator[bytes]:
+        """The next lines, as far as they have been read from the stream. The last may be cut short."""
         self._fill(_LINES_BYTES)
-        data, view, start = self._data, memoryview(self._data), self._at
-        while end := data.find(b"\n", start) + 1:
-            yield view[start:end]
-            start = end
+        data = io.BytesIO(self._data)
+        data.seek(self._at)
+        return data
 
     def take_lines(self, count: int, size: int) -> None:
-        """Moves past the first few of `whole_lines`, which have that size together."""
+        """Moves past the first few of `lines`, which have that size together."""
         self._bookmark.move_past(self.view(size))
         self._at += size
         self.line += count
