@@ -147,6 +147,9 @@ class Codebase:
         """The definition's unrendered SQL, or the part of it that may name tables."""
         return self._item(definition).text
 
+    def key(self, definition: Definition) -> bytes | None:
+        return self._item(definition).key
+
     def render(self, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         """The definition's SQL. Never raises for what the tree holds: see `Rendering.unreadable`."""
         return self._item(definition).render(columns_of)

@@ -31,6 +31,11 @@ class Item:
     # The files and lines that its SQL comes from, if a DataFrame job may run it. See `Part.taken_lines`.
     source_lines: Collection[tuple[str, int]] = ()
 
+    @property
+    def key(self) -> bytes | None:
+        """A key for the cache that covers its text and its rendering, if it has one."""
+        return None
+
     @cached_property
     def word_hashes(self) -> bytes:
         return word_hashes(self.text) if self.text else b""

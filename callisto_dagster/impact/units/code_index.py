@@ -8,6 +8,7 @@ from callisto_dagster.impact.units.named_by_calls import NamedByCalls
 from callisto_dagster.impact.units.parsed_sql import ParsedSql
 from callisto_dagster.impact.units.schema_members import SchemaMembers
 from callisto_dagster.impact.units.spellings import fuller_spellings, unquoted, without_template
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
 from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import last_part, split_name
@@ -167,12 +168,23 @@ class CodeIndex:
         word, schema = last_part(name), _schema_word(name)
         names = {read for one in self._other_readers(word, schema) for read in self.reads(one)}
         seen: set[str] = set()
-        for reader in self.codebase.likely_readers(word, schema):
-            spellings = self._fuller_spellings(reader, stem)
+        readers = self.codebase.likely_readers(word, schema)
+        kept = self._kept_spellings(readers, stem)
+        for reader in readers:
+            spellings = kept[reader.id] if reader.id in kept else self._fuller_spellings(reader, stem)
             if (spellings is None or not spellings <= seen) and self._is_reader(reader, word, schema):
                 names.update(read := self.reads(reader))
                 seen.update(map(unquoted, read))
         return names
+
+    def _kept_spellings(self, readers: list[Definition], stem: str) -> dict[str, set[str] | None]:
+        """Those of the readers that have a key, in one entry of the cache, so that no text is read again."""
+        keyed = [(one, key) for one in readers if (key := self.codebase.key(one))]
+        return self.codebase.cache.remember(
+            cache_key("spellings", stem, [key for _, key in keyed]),
+            dict[str, set[str] | None],
+            lambda: {one.id: self._fuller_spellings(one, stem) for one, _ in keyed},
+        )
 
     def _is_reader(self, definition: Definition, word: str, schema: str) -> bool:
         return self.codebase.mentions(definition, word) and self._may_name(definition, word, schema)

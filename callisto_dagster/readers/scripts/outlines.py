@@ -1,7 +1,7 @@
 """What the cache keeps of a script, so that one which a change does not reach is not even read."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -34,11 +34,16 @@ class OutlinedItem(Item):
     """It makes the whole item only when its text or its rendering is needed."""
 
     _whole: Callable[[], Item]
+    _key: bytes
+    _cache: Cache
 
-    def __init__(self, outline: ScriptOutline, make: Callable[[], Item]) -> None:
+    def __init__(self, outline: ScriptOutline, make: Callable[[], Item], key: bytes, kept: Cache) -> None:
+        """`key` is the one under which the outline is kept."""
         whole = cache(make)
         vars(self).update(
             _whole=whole,
+            _key=key,
+            _cache=kept,
             definition=outline.definition,
             render=lambda columns_of: whole().render(columns_of),
             source_lines=outline.source_lines,
@@ -50,6 +55,18 @@ class OutlinedItem(Item):
     @property
     def text(self) -> str:
         return self._whole().text
+
+    @property
+    def key(self) -> bytes:
+        return self._key
+
+    @cached_property
+    def written_names(self) -> set[str]:
+        """Too slow to work out for every outline."""
+        key = cache_key("written names", self._key)
+        if (names := self._cache.get(key, set[str])) is None:
+            self._cache.put(key, names := self._whole().written_names, self.text)
+        return names
 
 
 class PythonSql(Struct, omit_defaults=True):

@@ -134,13 +134,15 @@ class ScriptReader:
             return Item(item.definition, item.render, item.text, () if is_own_job else [(path, 1)])
 
         if outline := self._cache.get(key, ScriptOutline):
-            return self._files.setdefault(key, _ScriptFile(OutlinedItem(outline, make), []))
-        item = make()
-        file = _ScriptFile(item, INCLUDE.findall(item.text) if "{%" in item.text else [])
-        if not (file.includes or path in context.files_run):
-            self._files[key] = file
-            self._cache.put(key, ScriptOutline.of(item))
-        return file
+            outlined = OutlinedItem(outline, make, key, self._cache)
+        else:
+            item = make()
+            includes = INCLUDE.findall(item.text) if "{%" in item.text else []
+            if includes or path in context.files_run:
+                return _ScriptFile(item, includes)
+            self._cache.put(key, outline := ScriptOutline.of(item))
+            outlined = OutlinedItem(outline, lambda: item, key, self._cache)
+        return self._files.setdefault(key, _ScriptFile(outlined, []))
 
     def _follow_runs(
         self, context: TreeContext, sql_files: list[str], part: _Scripts, base: _Scripts
