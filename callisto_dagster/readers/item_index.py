@@ -46,7 +46,7 @@ class ItemIndex:
             for item in self.likely_holding(word)
             if item.definition.kind in SCRIPT_KINDS
             and not _WRITING.isdisjoint(unpacked(item.word_hashes))
-            and word in map(table_word, item.written_names)
+            and item.may_write(word)
         ]
 
     def declared_readers(self, word: str) -> list[Item]:

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Skipped, Unreadable
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.sql_text import created_names, without_comments, written_names
+from callisto_dagster.readers.sql_text import created_names, table_word, without_comments, written_names
 from callisto_dagster.readers.word_hashes import word_hashes
 
 WORD = re.compile(r"\w+")
@@ -60,6 +60,10 @@ class Item:
         words = self.words if "immediate" in lowered or "procedure" in lowered else set()
         builds_sql = "immediate" in words or ("procedure" in words and "language" in words)
         return written_names(self.text) | (words if builds_sql else set())
+
+    def may_write(self, word: str) -> bool:
+        """Whether it may create, fill or alter a table whose name ends in this word."""
+        return word in map(table_word, self.written_names)
 
 
 @dataclass(frozen=True)

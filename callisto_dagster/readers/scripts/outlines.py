@@ -8,10 +8,12 @@ from msgspec import Struct
 
 from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import Definition
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import Item, read_text
 from callisto_dagster.readers.sandbox.messages import HOLE_START
 from callisto_dagster.readers.scripts.python_sql import EmbeddedSql, may_hold_sql, read_python
+from callisto_dagster.readers.sql_text import table_word
 
 
 class ScriptOutline(Struct, array_like=True):
@@ -60,13 +62,17 @@ class OutlinedItem(Item):
     def key(self) -> bytes:
         return self._key
 
+    def may_write(self, word: str) -> bool:
+        return digest(word) in self._written_words
+
     @cached_property
-    def written_names(self) -> set[str]:
-        """Too slow to work out for every outline."""
-        key = cache_key("written names", self._key)
-        if (names := self._cache.get(key, set[str])) is None:
-            self._cache.put(key, names := self._whole().written_names, self.text)
-        return names
+    def _written_words(self) -> set[str]:
+        """Too slow to work out for every outline. They are digests, since one may be a credential."""
+        return self._cache.remember(
+            cache_key("written words", self._key),
+            set[str],
+            lambda: {digest(table_word(name)) for name in self.written_names},
+        )
 
 
 class PythonSql(Struct, omit_defaults=True):

@@ -218,11 +218,12 @@ class PossibleWords:
         """The lengths of the beginnings of the name that can be put together."""
         # A digit may be computed, and a lone letter taken from any string, as in `f"{env[0]}_orders"`.
         runs = (run for run in _DIGIT_OR_LETTERS.finditer(name) if len(run[0]) == 1 or run[0] in self._sliced)
-        ends, free = [0], {run.span() for run in runs}
-        for end in range(1, len(name) + 1):
-            if any(name[at:end] in self._parts or (at, end) in free for at in ends):
-                ends.append(end)
-        return ends
+        free, parts, ends = dict(run.span() for run in runs), self._parts, {0}
+        for at in range(len(name)):
+            if at in ends:
+                ends.update([end for end in range(at + 1, len(name) + 1) if name[at:end] in parts])
+                ends.add(free.get(at, at))
+        return sorted(ends)
 
 
 def _names_as_text(code: _Syntax, paths: Iterable[str]) -> Iterator[str]:
