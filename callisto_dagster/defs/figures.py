@@ -1,7 +1,7 @@
 """Jobs' versions and regressions as the tables and plots that the Dagster UI shows on an asset."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -17,6 +17,7 @@ from callisto_dagster.render.blocks.jobs import history_blocks, regression_block
 from callisto_dagster.render.formats.markdown import Markdown
 from callisto_dagster.render.pictures.chart import regression_chart, summary
 from callisto_dagster.render.pictures.version_chart import MAX_VERSIONS, version_chart
+from callisto_dagster.services.derive.regressions import read_regressions
 from callisto_dagster.services.questions.recent_versions import histories, versioned_jobs, within_budget
 from callisto_dagster.store.reader import StoreReader
 
@@ -24,13 +25,21 @@ from callisto_dagster.store.reader import StoreReader
 MAX_JOBS, MAX_CHARTS = 20, 30
 _MAX_SOURCES = 20
 _WIDEST_NAME = 30
+_VERSIONS, _OTHERS = "versions of ", "other jobs"
 _MARKDOWN = Markdown(folds=False)
 
 
-def table_figures(store: StoreReader, table: Table[Any]) -> dict[str, Any]:
-    """What one of Callisto's own tables shows beyond its row count."""
+def table_figures(
+    store: StoreReader, table: Table[Any], of_versions: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """What one of Callisto's own tables shows beyond its row count.
+
+    `of_versions` is the metadata that this run gave `job_versions`, whose figures their statistics show too.
+    """
     if table is REGRESSIONS:
-        return _regressions(sorted(store.rows(REGRESSIONS), key=lambda row: row.rank))
+        return _regressions(read_regressions(store))
+    if table is JOB_VERSION_STATS and of_versions:
+        return {key: value for key, value in of_versions.items() if key.startswith((_VERSIONS, _OTHERS))}
     return _recent_versions(store) if table in (JOB_VERSIONS, JOB_VERSION_STATS) else {}
 
 
@@ -41,7 +50,7 @@ def version_entries(jobs: Sequence[History]) -> dict[str, Any]:
         namespace, name = history.job.namespace, history.job.name
         name = name if uses[name] == 1 else f"{name} in {namespace}"
         # The UI breaks a long key only at spaces.
-        key = "versions of " + (name if len(name) <= _WIDEST_NAME else name.replace(".", ". "))
+        key = _VERSIONS + (name if len(name) <= _WIDEST_NAME else name.replace(".", ". "))
         chart = image(version_chart(history), "The medians of each version")
         blocks = [*history_blocks(history, detailed=False), *_by_source(history)]
         entries[key] = dg.MetadataValue.md(f"{chart}\n\n{_MARKDOWN.blocks(blocks)}")
@@ -57,7 +66,7 @@ def _recent_versions(store: StoreReader) -> dict[str, Any]:
     shown = histories(store, within_budget(jobs[:MAX_JOBS]))
     metadata = version_entries(shown)
     if left_out := len(jobs) - len(shown):
-        metadata["other jobs"] = (
+        metadata[_OTHERS] = (
             f"{plural(left_out, 'job')} changed earlier. Each shows its versions on the table that it writes."
         )
     return metadata

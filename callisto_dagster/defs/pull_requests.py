@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 from pydantic import Field
@@ -15,17 +15,11 @@ from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.config.repositories import MIN_POLL_SECONDS
 from callisto_dagster.model.pulls import parse_pull
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
-from callisto_dagster.render.blocks.findings import affected_columns
-from callisto_dagster.render.formats.comment import plain_markdown
-from callisto_dagster.render.pictures.svg import report_svg
-from callisto_dagster.services.review.pull_requests import (
-    Reviewed,
-    is_local,
-    review_branch,
-    review_pull_request,
-)
-from callisto_dagster.services.review.pull_watch import poll
-from callisto_dagster.services.review.repository_watch import Due
+
+# The code of a review is imported late: each process of a refresh loads this module, and needs none of it.
+if TYPE_CHECKING:
+    from callisto_dagster.services.review.pull_requests import Reviewed
+    from callisto_dagster.services.review.repository_watch import Due
 
 PULL_REQUESTS = dg.DynamicPartitionsDefinition(name="pull_requests")
 REVIEW_JOB = "review_pull_request"
@@ -62,6 +56,8 @@ class Branch(dg.Config):
 def impact_report(
     context: dg.AssetExecutionContext, config: Branch, callisto: CallistoResource
 ) -> Iterator[dg.MaterializeResult[None]]:
+    from callisto_dagster.services.review.pull_requests import is_local, review_branch, review_pull_request
+
     with plain_failures():
         workspace = callisto.workspace()
         name = parse_pull(context.partition_key)
@@ -74,7 +70,11 @@ def impact_report(
         yield dg.MaterializeResult(metadata=_metadata(reviewed, reviewed.row))
 
 
-def _metadata(reviewed: Reviewed, row: ImpactReportRow) -> dict[str, Any]:
+def _metadata(reviewed: "Reviewed", row: ImpactReportRow) -> dict[str, Any]:
+    from callisto_dagster.render.blocks.findings import affected_columns
+    from callisto_dagster.render.formats.comment import plain_markdown
+    from callisto_dagster.render.pictures.svg import report_svg
+
     svg = report_svg(reviewed.report)
     page = plain_markdown(reviewed.report, reviewed.options, svg and image(svg, "Affected columns"))
     return {
@@ -102,6 +102,8 @@ review_job = dg.define_asset_job(
     "for their next push.",
 )
 def pull_request_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResource) -> dg.SensorResult:
+    from callisto_dagster.services.review.pull_watch import poll
+
     now = datetime.now(UTC)
     with plain_failures():
         polled = poll(callisto.workspace(), _latest_cursor(context), now)
@@ -129,7 +131,7 @@ def _latest_cursor(context: dg.SensorEvaluationContext) -> str | None:
     return str(cursor) if cursor and continued == context.cursor else context.cursor
 
 
-def _request(instance: dg.DagsterInstance, due: Due, now: datetime) -> dg.RunRequest | None:
+def _request(instance: dg.DagsterInstance, due: "Due", now: datetime) -> dg.RunRequest | None:
     """None while the pull request has a run under way, or its last try was too recent."""
     runs = instance.get_run_records(
         dg.RunsFilter(tags={_PULL_TAG: str(due.name)}), limit=len(_RETRY_AFTER) + 1

@@ -1,6 +1,6 @@
 """The assets of the refresh: one for each table that a step writes, the shards, and the final snapshot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -20,15 +20,14 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.tables.runtime import JOB_VERSIONS
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.services.admin.health import TableFacts, table_facts
 from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables, take_snapshot
 from callisto_dagster.services.derive.step import Step, run_shard, run_step
 from callisto_dagster.services.workspace import Workspace
 
 _STORE_KIND = "deltalake"
-# The heavy steps go first, and the light ones take a worker that would wait for them.
-# Celery warns unless its own tag is set too, which stays at its default.
-_FIRST = {"dagster/priority": "1", "dagster-celery/priority": "5"}
 _SOURCE_KINDS = {
     "events": "openlineage",
     "snowflake": "snowflake",
@@ -69,7 +68,7 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
         name=f"refresh_{step.name}",
         specs=[_spec(step, table).merge_attributes(deps=shards) for table in step.writes],
         check_specs=checks,
-        op_tags=_FIRST if step.run_shard else None,
+        op_tags=_priority(step),
     )
     def assets(
         context: dg.AssetExecutionContext, callisto: CallistoResource
@@ -77,10 +76,17 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
         with plain_failures():
             workspace = callisto.workspace()
             outcome = run_step(workspace, step)
+            keys = map(key_of, (*step.writes, JOB_VERSIONS))
+            latest = context.instance.get_latest_materialization_events(list(keys))
             facts = [
-                table_facts(workspace, table, _unique_at(context, workspace, table)) for table in step.writes
+                table_facts(
+                    workspace, table, _unique_at(_metadata_of(latest.get(key_of(table))), workspace, table)
+                )
+                for table in step.writes
             ]
-            figures = {table.name: table_figures(workspace.store, table) for table in step.writes}
+            versioned = latest.get(key_of(JOB_VERSIONS))
+            shown = _metadata_of(versioned) if versioned and versioned.run_id == context.run.run_id else None
+            figures = {table.name: table_figures(workspace.store, table, shown) for table in step.writes}
         for message in outcome.problems + outcome.notes:
             context.log.warning(message)
         for table, found in zip(step.writes, facts, strict=True):
@@ -105,7 +111,7 @@ def _shard_asset(step: Step, shard: Shard) -> dg.AssetsDefinition:
         deps=_inputs(step),
         description=f"Share {shard.number + 1} of {shard.of} of the heavy work in the {step.name} step.",
         group_name="shards",
-        op_tags=_FIRST,
+        op_tags=_priority(step),
     )
     def asset(context: dg.AssetExecutionContext, callisto: CallistoResource) -> dg.MaterializeResult[None]:
         with plain_failures():
@@ -115,6 +121,18 @@ def _shard_asset(step: Step, shard: Shard) -> dg.AssetsDefinition:
         return dg.MaterializeResult(metadata=outcome_metadata(outcome))
 
     return asset
+
+
+def _priority(step: Step) -> dict[str, str]:
+    """A free worker takes the step that most others wait for, and of two such the heavy one."""
+
+    def readers(name: str) -> list[str]:
+        written = {table.name for one in all_steps() if one.name == name for table in one.writes}
+        return [one.name for one in all_steps() if any(table.name in written for table in one.reads)]
+
+    waiting = len(list(reachable([step.name], readers)))
+    # Celery warns unless its own tag is set too, which stays at its default.
+    return {"dagster/priority": str(2 * waiting + bool(step.run_shard)), "dagster-celery/priority": "5"}
 
 
 def _inputs(step: Step) -> list[dg.AssetKey]:
@@ -178,10 +196,12 @@ def _unique_key_spec(table: Table[Any]) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec("unique_key", asset=key_of(table), description=description)
 
 
-def _unique_at(context: dg.AssetExecutionContext, workspace: Workspace, table: Table[Any]) -> int | None:
-    """The table's version when it was last materialised, if its keys were unique then."""
-    event = context.instance.get_latest_materialization_event(key_of(table))
-    last = event.asset_materialization.metadata if event and event.asset_materialization else {}
+def _metadata_of(event: dg.EventLogEntry | None) -> Mapping[str, Any]:
+    return event.asset_materialization.metadata if event and event.asset_materialization else {}
+
+
+def _unique_at(last: Mapping[str, Any], workspace: Workspace, table: Table[Any]) -> int | None:
+    """The table's version when it was materialised with this metadata, if its keys were unique then."""
     url, version, repeated = (
         last[name].value if name in last else None for name in ("dagster/uri", "Delta version", _REPEATED)
     )

@@ -1,11 +1,20 @@
 """However the input is split and ordered, the tables are those of a rebuild, and of one refresh over all."""
 
+from pathlib import Path
+
 import pytest
 
 from callisto_dagster.services.admin.upkeep import maintain, rebuild
+from callisto_dagster.services.derive.catalog import part
 from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.steps import events
+from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster_tests.faults.daily import daily_waves
 from callisto_dagster_tests.faults.estate import Estate, copy_store
+from callisto_dagster_tests.faults.other_sources import in_snowflake, write_other_sources
+from callisto_dagster_tests.faults.refreshing import check_refreshes, derive, rebuilt, tables_of
 from callisto_dagster_tests.faults.tables import ORDERLESS, contents, differences
+from callisto_dagster_tests.runtime.events import POSTGRES, save
 
 
 @pytest.mark.parametrize("seed", [1])
@@ -33,3 +42,31 @@ def test_maintenance_after_a_kill_changes_nothing_that_follows(history, home):
     maintain(workspace, unused_hours=0)
     refresh(workspace)
     assert differences(contents(workspace), history.tables) == {}
+
+
+def test_new_events_rebuild_a_part_of_a_graph_that_has_other_sources_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(part, "MAX_SHARE", 2)
+    write_other_sources(count=27)
+    waves = in_snowflake(daily_waves(4, 15, count=27, changing=0.02))
+    ways = check_refreshes(tmp_path, waves, seed=4, first=12, compared=(14,))
+    assert ways["part"] >= 1
+
+
+def test_an_alias_and_a_rule_that_come_and_go_between_new_events(tmp_path, home):
+    edited = f"""
+    [catalog.aliases]
+    "{POSTGRES}/shop.mart.t1" = "{POSTGRES}/shop.mart.t2"
+    [[environments.rules]]
+    job = "job_3"
+    environment = "development"
+    """
+    waves, jobs = daily_waves(2, 8, count=9), []
+    for config, days in (("", range(6)), (edited, [6]), ("", [7])):
+        Path("callisto.toml").write_text(config)
+        workspace = open_workspace(home=home)
+        events.STEP.load(workspace, [save(waves[day] for day in days)], None)
+        jobs.append(derive(workspace)["catalog"]["jobs"])
+        if days != range(6):
+            again = rebuilt(workspace, tmp_path / f"rebuilt-{len(jobs)}")
+            assert differences(tables_of(workspace), tables_of(again)) == {}
+    assert jobs[1] < jobs[2]

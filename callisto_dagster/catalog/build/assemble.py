@@ -1,127 +1,57 @@
-"""Builds the catalog: gathers datasets and jobs from every source, then works out each job's lineage."""
+"""Builds the catalog from what was gathered: works out each job's lineage, and tidies the result."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
+from collections import deque
+from collections.abc import Callable, Iterable
 
 from callisto_dagster.catalog.build import from_platforms as platforms
 from callisto_dagster.catalog.build.ageing import end_jobs, note_uses
-from callisto_dagster.catalog.build.consumers import EXPOSURE, ConsumerQuery, Consumers, mark_reported
 from callisto_dagster.catalog.build.corrections import apply_registry
 from callisto_dagster.catalog.build.draft import CatalogDraft
-from callisto_dagster.catalog.build.facet_schemas import FacetUse
-from callisto_dagster.catalog.build.from_account import add_account_objects
-from callisto_dagster.catalog.build.from_code import DesignTimeRows, add_code, merge_code_by_output
+from callisto_dagster.catalog.build.from_code import merge_code_by_output
 from callisto_dagster.catalog.build.from_consumer_code import ConsumerJobs
-from callisto_dagster.catalog.build.from_events import add_uses
-from callisto_dagster.catalog.build.from_jobs import add_jobs
-from callisto_dagster.catalog.build.registry import Registry
+from callisto_dagster.catalog.build.gathering import Gathering
 from callisto_dagster.catalog.build.wildcards import wildcard_specs
 from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.catalog.lineage.job_lineage import is_inlined
 from callisto_dagster.catalog.lineage.lineage_order import LineageBuilder
-from callisto_dagster.catalog.lineage.resolver import Resolver
-from callisto_dagster.identity.naming import platform_of
-from callisto_dagster.model.account_scripts import AccountScript
-from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.staging import EACH_RUN, has_generated_id
-from callisto_dagster.model.tables.avro import AvroDatasetRow
-from callisto_dagster.model.tables.code import CodeConsumerRow
-from callisto_dagster.model.tables.runtime import JobVariantRow
-from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 from callisto_dagster.model.tables.snowflake import TableRow
 
 
-@dataclass(frozen=True)
-class Sources:
-    """Everything that the catalog is built from. Runs and queries are those of production only."""
-
-    variants: Sequence[JobVariantRow]
-    uses: Sequence[FacetUse]
-    warehouse: platforms.WarehouseObjects
-    warehouse_schemas: Sequence[SchemaHistoryRow]
-    account_scripts: Sequence[AccountScript]
-    queries: Sequence[ConsumerQuery]
-    query_roles: Mapping[tuple[str, str], set[str]]
-    # When each consumer last sent a query.
-    last_queries: Mapping[tuple[str, str], datetime]
-    avro: Sequence[AvroDatasetRow]
-    avro_schemas: Sequence[SchemaHistoryRow]
-    code: DesignTimeRows
-    consumer_code: Sequence[CodeConsumerRow]
-    registry: Registry
-
-    @property
-    def are_events_alone(self) -> bool:
-        others = (self.warehouse_schemas, self.account_scripts, self.queries, self.avro, self.consumer_code)
-        lists = (*others, *vars(self.warehouse).values(), *vars(self.code).values())
-        return self.registry == Registry() and not any(map(len, lists))
-
-
-def build(
-    draft: CatalogDraft,
-    sources: Sources,
-    index: LineageCache,
-    contents: LineageCache,
-    progress: Callable[[str], None],
-) -> int:
+def build(whole: Gathering, contents: LineageCache, progress: Callable[[str], None]) -> int:
     """Fills the draft, and returns how many scripts had to be bound."""
-    resolver, builder, consumers = _gather(draft, sources, index, contents)
-    draft.lineages += builder.read(draft.specs, progress)
+    draft, resolver, builder, consumers = whole.draft, whole.resolver, whole.builder, whole.consumers
+    builder.progress = progress
+    builder.define(draft.specs)
+    add_lineages(draft, builder)
 
     # Dashboards and the registry may name datasets that only SQL has shown.
-    for dataset in sorted(draft.named_datasets() - resolver.known):
-        resolver.index.add(dataset, dataset)
+    resolver.add_to_index(draft.named_datasets())
     defined = ConsumerJobs(draft, consumers.defined, resolver.index, consumers.names_in_code)
     defined.offer_schemas()
-    draft.lineages += builder.read(defined.specs(), progress)
+    draft.lineages += builder.read(defined.specs())
     registered = consumers.add_registered(resolver.index)
-    draft.lineages += builder.read(registered, progress)
-    draft.lineages += builder.read(list(wildcard_specs(draft)), progress)
+    draft.lineages += builder.read(registered)
+    draft.lineages += builder.read(list(wildcard_specs(draft)))
     for spec in registered:
         resolver.index.add(spec.outputs[0], spec.outputs[0])
-    apply_registry(draft, sources.registry, resolver.index, contents)
-    _finish(draft, sources.warehouse.tables)
+    apply_registry(draft, whole.sources.registry, resolver.index, contents)
+    finish(draft, whole.sources.warehouse.tables)
     return builder.bound
 
 
-def build_part(
-    draft: CatalogDraft,
-    variants: Sequence[JobVariantRow],
-    uses: Sequence[FacetUse],
-    known: Iterable[Dataset],
-    trusted: Container[Job],
-    index: LineageCache,
-    contents: LineageCache,
-) -> int:
-    """As `build` does for some jobs of a graph that events alone make. `known` are all of its datasets."""
-    facets = add_uses(draft, uses, variants)
-    add_jobs(draft, variants, lambda _: ())
-    mark_reported(draft)
-    resolver = Resolver(draft.identities, {*known, *draft.datasets}, {})
-    trail = draft.dependencies.lookups
-    builder = LineageBuilder(resolver, draft.schemas, draft.facets, index, contents, trail, trusted)
-    consumers = Consumers(draft, (), {})
-    consumers.add_reading_jobs(_writing_jobs(draft, builder))
-    consumers.add_exposures(facets, ())
-    draft.lineages += builder.read(draft.specs, lambda _: None)
-    _finish(draft, ())
-    return builder.bound
+def add_lineages(draft: CatalogDraft, builder: LineageBuilder) -> None:
+    """Works out the lineage of the draft's specs, and notes the datasets that nothing but their SQL names."""
+    draft.lineages += builder.read(draft.specs)
+    only_in_sql = draft.named_datasets() - draft.datasets.keys()
+    draft.dependencies.only_in_sql = only_in_sql
+    for spec, lineage in draft.lineages if only_in_sql else ():
+        if named := only_in_sql.intersection(lineage.datasets):
+            draft.dependencies.named_by[spec.job] |= named
 
 
-def is_local(draft: CatalogDraft) -> bool:
-    """False if it has routines, exposures or wildcard tables, which are matched by name across the graph."""
-    return not draft.dependencies.lookups.definers and not any(
-        EXPOSURE in facts.found_in
-        or (dataset.name.endswith("*") and platform_of(dataset.namespace) == "bigquery")
-        for dataset, facts in draft.datasets.items()
-    )
-
-
-def _finish(draft: CatalogDraft, tables: Iterable[TableRow]) -> None:
+def finish(draft: CatalogDraft, tables: Iterable[TableRow]) -> None:
     draft.tags.update(tag for spec, lineage in draft.lineages if not spec.ended_at for tag in lineage.tags)
     merge_code_by_output(draft)
     _drop_idle(draft)
@@ -131,57 +61,15 @@ def _finish(draft: CatalogDraft, tables: Iterable[TableRow]) -> None:
     end_jobs(draft)
 
 
-def bind_shard(
-    draft: CatalogDraft,
-    sources: Sources,
-    index: LineageCache,
-    contents: LineageCache,
-    shard: Shard,
-    progress: Callable[[str], None],
-) -> int:
+def bind_shard(whole: Gathering, shard: Shard, progress: Callable[[str], None]) -> int:
     """Binds one shard of the jobs into the caches for `build`, and returns how many scripts it bound."""
-    resolver, builder, consumers = _gather(draft, sources, index, contents)
+    draft, builder, consumers = whole.draft, whole.builder, whole.consumers
     # A consumer of a table that only SQL shows is matched differently here, and `build` binds it again.
-    defined = ConsumerJobs(draft, consumers.defined, resolver.index, consumers.names_in_code)
-    deque(builder.read([*draft.specs, *defined.specs()], progress, shard), maxlen=0)
+    defined = ConsumerJobs(draft, consumers.defined, whole.resolver.index, consumers.names_in_code)
+    builder.progress = progress
+    builder.define(draft.specs)
+    deque(builder.read([*draft.specs, *defined.specs()], shard), maxlen=0)
     return builder.bound
-
-
-def _gather(
-    draft: CatalogDraft, sources: Sources, index: LineageCache, contents: LineageCache
-) -> tuple[Resolver, LineageBuilder, Consumers]:
-    """Adds the datasets and the job specs that the sources name."""
-    warehouse = sources.warehouse
-    facets = add_uses(draft, sources.uses, sources.variants)
-    platforms.add_tables(draft, warehouse)
-    platforms.add_earlier_schemas(draft, sources.warehouse_schemas, "snowflake")
-    platforms.add_avro(draft, sources.avro)
-    platforms.add_earlier_schemas(draft, sources.avro_schemas, "avro")
-    add_jobs(draft, sources.variants, partial(platforms.stated_links, draft, warehouse))
-    mark_reported(draft)
-    add_account_objects(draft, sources.account_scripts)
-
-    resolver = Resolver(draft.identities, draft.datasets, platforms.stage_urls(draft, warehouse))
-    builder = LineageBuilder(
-        resolver, draft.schemas, draft.facets, index, contents, draft.dependencies.lookups
-    )
-    platforms.add_definitions(draft, warehouse, resolver)
-    names_in_code = add_code(draft, sources.code, resolver)
-
-    writes = _writing_jobs(draft, builder)
-    consumers = Consumers(draft, sources.registry.consumers, names_in_code)
-    consumers.add_defined(sources.consumer_code)
-    consumers.add_reading_jobs(writes)
-    consumers.add_exposures(facets, sources.code.exposures)
-    consumers.add_queries(sources.queries, sources.last_queries, sources.query_roles, warehouse)
-    return resolver, builder, consumers
-
-
-def _writing_jobs(draft: CatalogDraft, builder: LineageBuilder) -> dict[Job, bool]:
-    writes: dict[Job, bool] = defaultdict(bool)
-    for spec in draft.specs:
-        writes[spec.job] |= builder.writes_anything(spec)
-    return writes
 
 
 def _prune_staging(draft: CatalogDraft) -> None:

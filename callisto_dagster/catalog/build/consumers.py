@@ -215,6 +215,7 @@ class Consumers:
             kind = consumer_kind(entry.kind)
             consumer = self._find(REGISTRY, entry.name, kind or "application", REGISTRY)
             facts = self._draft.datasets[consumer]
+            self._draft.dependencies.registered.add(consumer)
             facts.kind, facts.url = kind or facts.kind, entry.url or facts.url
             facts.owners = tuple(listed(entry.owner)) or facts.owners
             reads = list(filter(None, (find_node(self._draft, names, text) for text in listed(entry.reads))))
@@ -238,6 +239,7 @@ def find_node(draft: CatalogDraft, names: NameIndex[Dataset], text: str) -> Node
     except InputError as error:
         draft.notes.append(f"the registry names `{text}`, but {error}")
         return None
+    draft.dependencies.registered.add(dataset)
     if not (column := text[cut + 1 :]):
         return Node(dataset.namespace, dataset.name)
     columns = draft.schemas.columns(dataset)

@@ -27,9 +27,9 @@ def name_keys(namespace: str, name: str) -> list[str]:
 
 def graph_jobs(draft: CatalogDraft, by_job: Mapping[Job, JobLineages]) -> Iterator[GraphJobRow]:
     volatile = _volatile(draft)
-    for job in sorted({*draft.dependencies.named_by, *by_job}):
+    for job in sorted({*draft.dependencies.named_by, *draft.dependencies.merged, *by_job}):
         lineages, logs = by_job.get(job, ()), draft.dependencies.lookups.logs.get(job, ())
-        links = _links(draft, job, lineages, logs)
+        links = _links(draft, job, [*lineages, *draft.dependencies.merged.get(job, ())], logs)
         variant_id, latest = draft.dependencies.latest_variants.get(job, (None, None))
         own = next((lineage for spec, lineage in lineages if spec is latest), None)
         if latest and own and volatile.isdisjoint(links) and _is_steady(draft, latest, own, lineages):
@@ -57,13 +57,18 @@ def graph_jobs(draft: CatalogDraft, by_job: Mapping[Job, JobLineages]) -> Iterat
 def graph_datasets(draft: CatalogDraft) -> Iterator[GraphDatasetRow]:
     volatile = _volatile(draft)
     invented = {dataset for dataset, facts in draft.datasets.items() if facts.invented}
-    for one in sorted({*volatile, *invented, *draft.dependencies.contested_until}):
+    noticed = draft.dependencies
+    for one in sorted(
+        volatile.union(invented, noticed.contested_until, noticed.only_in_sql, noticed.registered)
+    ):
         yield GraphDatasetRow(
-            one.namespace,
-            one.name,
-            one in invented,
-            one in volatile,
-            draft.dependencies.contested_until.get(one),
+            namespace=one.namespace,
+            name=one.name,
+            is_invented=one in invented,
+            is_volatile=one in volatile,
+            contested_until=noticed.contested_until.get(one),
+            is_only_in_sql=one in noticed.only_in_sql,
+            is_registered=one in noticed.registered,
         )
 
 
@@ -106,7 +111,7 @@ def _links(
             links[dataset].is_read = True
         for dataset in lineage.writes + lineage.dropped:
             links[dataset].is_written = True
-        for dataset in dated_by_sql(draft, spec, lineage)[0]:
+        for dataset in () if spec.in_code else dated_by_sql(draft, spec, lineage)[0]:
             links[dataset].is_dated = True
         for link in map(links.__getitem__, lineage.datasets):
             link.first_seen = earliest(link.first_seen, spec.first_seen)

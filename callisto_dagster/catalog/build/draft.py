@@ -72,6 +72,12 @@ class Dependencies:
     volatile: set[Dataset] = field(default_factory=set)
     # For a dataset, the time of the latest use whose facets disagree with those of later ones.
     contested_until: dict[Dataset, datetime] = field(default_factory=dict)
+    # The datasets that no source names, but the SQL of some job.
+    only_in_sql: set[Dataset] = field(default_factory=set)
+    # Those that the registry names.
+    registered: set[Dataset] = field(default_factory=set)
+    # What code defines for a job that it was found to be, under the name that it had until then.
+    merged: dict[Job, list[tuple[JobSpec, JobLineage]]] = field(default_factory=lambda: defaultdict(list))
     # Some job was deleted as of `now`, having no time of its own.
     ends_now: bool = False
 

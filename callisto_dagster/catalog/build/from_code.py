@@ -222,4 +222,5 @@ def merge_code_by_output(draft: CatalogDraft) -> None:
             facts.owners, facts.unique_id = facts.owners or coded.owners, facts.unique_id or coded.unique_id
             if not facts.code_path:
                 facts.repository, facts.code_path = coded.repository, coded.code_path
+            draft.dependencies.merged[spec.job].append((spec, lineage))
             spec.job = job

@@ -1,7 +1,7 @@
 """The jobs of consumers that code defines, such as LookML views and workbooks, matched to their tables."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.job_spec import ColumnLink, JobSpec, JobSql
@@ -42,8 +42,12 @@ class ConsumerJobs:
             tables.setdefault((row.repository, row.connection), set()).update(row.depends_on)
         self._fitting = {key: self._namespace_that_fits(*key, names) for key, names in tables.items()}
 
-    def specs(self) -> list[JobSpec]:
-        return [self._spec(row, dataset) for row, dataset in self._defined]
+    def specs(self, only: Container[Job] | None = None) -> list[JobSpec]:
+        return [
+            self._spec(row, dataset)
+            for row, dataset in self._defined
+            if only is None or Job(row.repository, row.id) in only
+        ]
 
     def offer_schemas(self) -> None:
         """A consumer's columns are its fields."""

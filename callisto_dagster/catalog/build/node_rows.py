@@ -95,11 +95,14 @@ def writers_of(jobs: Iterable[JobRow]) -> dict[Dataset, list[JobRow]]:
 
 
 def dataset_rows(
-    draft: CatalogDraft, writers: Mapping[Dataset, Sequence[JobRow]], column_counts: Mapping[Dataset, int]
+    draft: CatalogDraft,
+    datasets: Iterable[Dataset],
+    writers: Mapping[Dataset, Sequence[JobRow]],
+    column_counts: Mapping[Dataset, int],
 ) -> Iterator[DatasetRow]:
     aliases = draft.identities.aliases()
-    for dataset, facts in sorted(draft.datasets.items()):
-        schema, own = draft.schemas.at(dataset), writers.get(dataset, ())
+    for dataset in datasets:
+        facts, schema, own = draft.datasets[dataset], draft.schemas.at(dataset), writers.get(dataset, ())
         entry = draft.namespaces.get(dataset.namespace)
         fallback = (entry and entry.owner) or facts.platform_owner
         owners = list(facts.owners) or sorted({owner for job in own for owner in job.owners})

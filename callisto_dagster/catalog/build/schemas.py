@@ -87,6 +87,18 @@ class Schemas:
     def offer(self, dataset: Dataset, schema: Schema) -> None:
         self._offers[dataset].append(schema)
 
+    def copy(self) -> "Schemas":
+        copied = Schemas()
+        copied._offers.update((dataset, list(offers)) for dataset, offers in self._offers.items())
+        return copied
+
+    def is_listed(self, dataset: Dataset, time: datetime | None) -> bool:
+        """Whether a platform lists all its columns, so that no SQL that builds it changes what `at` gives."""
+        schema = self.at(dataset, time)
+        if not (schema and schema.source in _METADATA and schema.closed):
+            return False
+        return time is None or (schema.first_seen or LONG_AGO) <= time
+
     def at(self, dataset: Dataset, time: datetime | None = None) -> Schema | None:
         """The most trusted of each source's latest schemas, now or at an earlier time."""
         offers = self._offers.get(dataset, [])

@@ -12,13 +12,17 @@ from callisto_dagster.model.names import Dataset, Job
 _REASON = "its name fits the wildcard"
 
 
+def is_wildcard(dataset: Dataset) -> bool:
+    return dataset.name.endswith("*") and platform_of(dataset.namespace) == "bigquery"
+
+
 def wildcard_specs(draft: CatalogDraft) -> Iterator[JobSpec]:
     """Each wildcard table as a view over its shards, which stay datasets of their own."""
     # As in the review of a change, what a job writes is not among the shards that it reads.
     results: dict[Dataset, set[Dataset]] = defaultdict(set)
     for _, lineage in draft.lineages:
         for dataset in lineage.reads:
-            if dataset.name.endswith("*") and platform_of(dataset.namespace) == "bigquery":
+            if is_wildcard(dataset):
                 results[dataset].update(lineage.writes)
     if not results:
         return

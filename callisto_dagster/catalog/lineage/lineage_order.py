@@ -54,11 +54,15 @@ class LineageBuilder:
         self._index, self._contents, self._trail, self._trusted = index, contents, trail, trusted
         self._routines = Routines(index, trail.definers)
         self.bound = 0
+        self.progress: Callable[[str], None] = lambda _: None
+
+    def define(self, specs: Iterable[JobSpec]) -> None:
+        """Takes in the routines that these jobs define, before any lineage is read."""
+        self._routines.add(specs)
 
     def read(
-        self, specs: Sequence[JobSpec], progress: Callable[[str], None], shard: Shard | None = None
+        self, specs: Sequence[JobSpec], shard: Shard | None = None
     ) -> Iterator[tuple[JobSpec, JobLineage]]:
-        self._routines.add(specs)
         ordered = self._in_order(specs)
         if shard:
             ordered = [ordered[place] for place in places_in_shard([ends for _, ends in ordered], shard)]
@@ -66,12 +70,16 @@ class LineageBuilder:
         looked_up: list[tuple[Job, Dataset, bool]] = []
         for done, (spec, (reads, writes)) in enumerate(ordered):
             if done % 100 == 0:
-                progress(f"reading lineage: {done:,} of {len(ordered):,}")
+                self.progress(f"reading lineage: {done:,} of {len(ordered):,}")
             kept = self._lineage(spec)
             self._offer_schemas(spec, kept.lineage)
             for one in kept.lineage.built:
                 built[one.dataset] = built.get(one.dataset, True) and one.dataset in writes
-            looked_up += [(spec.job, one, one in reads or one in writes) for one, _ in kept.log.schemas]
+            looked_up += [
+                (spec.job, one, one in reads or one in writes)
+                for one, _ in kept.log.schemas
+                if not self._schemas.is_listed(one, spec.ended_at and spec.last_seen)
+            ]
             yield spec, kept.lineage
         # Only the inputs and outputs that were known beforehand have put a reader after a writer.
         self._trail.order_bound.update(

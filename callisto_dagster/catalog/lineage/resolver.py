@@ -32,6 +32,14 @@ class Resolver:
     def index(self) -> NameIndex[Dataset]:
         return NameIndex(self.known, self._aliased)
 
+    def fresh(self) -> "Resolver":
+        """The same, with an index of its own."""
+        return Resolver(self.identities, self.known, self._stages)
+
+    def add_to_index(self, datasets: set[Dataset]) -> None:
+        for dataset in sorted(datasets - self.known):
+            self.index.add(dataset, dataset)
+
     @cached_property
     def _paths(self) -> dict[Dataset, Dataset]:
         paths = [(one, one) for one in self.known] + self._aliased

@@ -21,6 +21,13 @@ from callisto_dagster.sql.objects.policies.attachments import mask_on
 _MAY_DEFINE = re.compile(r"(?:create|alter)\s++(?:\w++\s++){0,5}?(?:function|macro|procedure|policy|tag)\s")
 
 
+def defining_specs(specs: Iterable[JobSpec]) -> list[JobSpec]:
+    """Those whose SQL may define any, the weakest first: code, then what ran, then what a platform lists."""
+    lasting = (spec for spec in specs if not spec.ended_at and spec.kind in ("job", "code"))
+    defining = (spec for spec in lasting if spec.sql and _MAY_DEFINE.search(spec.sql.text.lower()))
+    return sorted(defining, key=lambda one: (not one.in_code, not one.last_seen, one.last_seen or LONG_AGO))
+
+
 class Routines:
     """The definitions are read without schemas, so they need no order among the jobs."""
 
@@ -30,19 +37,13 @@ class Routines:
         self._by_name: dict[str, dict[Dataset, Relation]] = defaultdict(dict)
 
     def add(self, specs: Iterable[JobSpec]) -> None:
-        """What a platform lists counts over what ran, and that over what is only in code."""
-        lasting = (spec for spec in specs if not spec.ended_at and spec.kind in ("job", "code"))
-        for spec in sorted(
-            lasting, key=lambda one: (not one.in_code, not one.last_seen, one.last_seen or LONG_AGO)
-        ):
-            if spec.sql and _MAY_DEFINE.search(spec.sql.text.lower()):
-                self._definers.add(spec.job)
-                for relation in self._defined_by(spec.sql):
-                    same, dataset = (
-                        self._by_name[last_part(relation.name)],
-                        Dataset(spec.sql.namespace, relation.name),
-                    )
-                    same[dataset] = _joined(same.get(dataset), relation)
+        for spec in defining_specs(specs):
+            assert spec.sql
+            self._definers.add(spec.job)
+            for relation in self._defined_by(spec.sql):
+                same = self._by_name[last_part(relation.name)]
+                dataset = Dataset(spec.sql.namespace, relation.name)
+                same[dataset] = _joined(same.get(dataset), relation)
 
     def _defined_by(self, sql: JobSql) -> list[Relation]:
         key = packed_digest("routines", code_version(), sql)

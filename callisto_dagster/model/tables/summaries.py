@@ -176,6 +176,8 @@ class GraphDatasetRow(Struct, gc=False):
         bool, "It has been dropped, or is a staging table, so any use may change its rows."
     ]
     contested_until: Annotated[datetime | None, "Uses up to this time have facets that later ones replaced."]
+    is_only_in_sql: Annotated[bool | None, "No source names it, but the SQL of some job."] = None
+    is_registered: Annotated[bool | None, "The registry names it."] = None
 
 
 _JOB = ("job_namespace", "job_name")

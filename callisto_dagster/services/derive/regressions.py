@@ -11,10 +11,10 @@ from callisto_dagster.model.tables.runtime import (
 )
 from callisto_dagster.render.pictures.chart import regression_chart
 from callisto_dagster.services.questions.job_history import find_job
-from callisto_dagster.store.reader import Snapshot
+from callisto_dagster.store.reader import StoreReader
 
 
-def read_regressions(snapshot: Snapshot, job: str | None = None) -> list[RegressionRow]:
+def read_regressions(snapshot: StoreReader, job: str | None = None) -> list[RegressionRow]:
     """In order of rank. With a job: its own, and those that it caused downstream."""
     rows = sorted(snapshot.rows(REGRESSIONS), key=lambda row: row.rank)
     if job is None:

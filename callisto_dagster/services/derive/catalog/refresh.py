@@ -1,15 +1,17 @@
 """Brings the graph up to date: by moving times forward, by working out a part again, or as a whole."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from callisto_dagster.catalog.build.assemble import bind_shard, build, is_local
+from callisto_dagster.catalog.build.assemble import bind_shard, build
 from callisto_dagster.catalog.build.dating import GraphFrames, dated
+from callisto_dagster.catalog.build.gathering import Gathering, gather
 from callisto_dagster.catalog.build.later_runs import moved_forward, with_later_sql
+from callisto_dagster.catalog.build.parts import is_local
 from callisto_dagster.catalog.graph.coverage import configured_namespaces, coverage_of
 from callisto_dagster.catalog.lineage.cache import LineageCache
 from callisto_dagster.model.outcome import Outcome
@@ -23,6 +25,7 @@ from callisto_dagster.model.tables.summaries import GRAPH_DATASETS, GRAPH_JOBS
 from callisto_dagster.services.derive.catalog.changes import read_changes
 from callisto_dagster.services.derive.catalog.history import UsageHistory
 from callisto_dagster.services.derive.catalog.part import GraphPartBuilder, StoredGraph
+from callisto_dagster.services.derive.catalog.part_drafts import GatheredParts, LocalParts, PartDrafts
 from callisto_dagster.services.derive.catalog.sources import read_sources
 from callisto_dagster.services.derive.catalog.writing import DraftWriter, Frames
 from callisto_dagster.services.workspace import Workspace
@@ -35,8 +38,10 @@ _DATED: tuple[Table[Any], ...] = (tables.JOBS, tables.TABLE_LINEAGE, tables.DATA
 class _Cursor(msgspec.Struct):
     """What the last pass over the whole graph found."""
 
-    # Events alone make the graph, so that a part of it can be worked out by itself.
+    # Events alone make the graph, so that a part of it can be gathered by itself.
     is_local: bool
+    # As in `Gathering`.
+    matches_id: str
     # Some job was deleted as of the store's newest event, which any new run moves.
     ends_now: bool
     notes: list[str]
@@ -57,7 +62,7 @@ def bind_catalog_shard(workspace: Workspace, pinned: StoreReader, shard: Shard) 
     """Binds one shard's SQL into the lineage cache, where the refresh finds and validates it."""
     store, (index, contents) = workspace.store, _open_caches(pinned)
     draft, sources = read_sources(pinned, workspace.config, UsageHistory(pinned, workspace.config, None))
-    bound = bind_shard(draft, sources, index, contents, shard, workspace.progress)
+    bound = bind_shard(gather(draft, sources, index, contents), shard, workspace.progress)
     # Both writes share one lock, or a refresh could drop the contents before the index names them.
     with store.locked():
         _add_to_caches(workspace, index, contents)
@@ -102,10 +107,9 @@ class _Refresh:
             changes = replace(changes, jobs=pl.concat([changes.jobs, others]))
         part = None
         if changes.jobs.height or changes.datasets.height:
-            if not last.is_local:
+            if (drafts := self._part_drafts(last, stored)) is None:
                 return False
-            builder = GraphPartBuilder(store, self._workspace.config, self._history, stored)
-            part, self._bound = builder.build(changes, self._index, self._contents), builder.bound
+            part, self._bound = GraphPartBuilder(self._history, stored, drafts).build(changes), drafts.bound
             if part is None:
                 return False
         graph = moved_forward(GraphFrames(*map(store.frame, _DATED)), changes, stored.jobs)
@@ -122,12 +126,23 @@ class _Refresh:
         self._frames = frames
         return True
 
+    def _part_drafts(self, last: _Cursor, stored: StoredGraph) -> PartDrafts | None:
+        if last.is_local:
+            return LocalParts(self._store, self._workspace.config, self._history, self._index, self._contents)
+        if self._whole.matches_id != last.matches_id:
+            return None
+        return GatheredParts(self._whole, stored.datasets, self._index, self._contents)
+
+    @cached_property
+    def _whole(self) -> Gathering:
+        draft, sources = read_sources(self._store, self._workspace.config, self._history)
+        return gather(draft, sources, self._index, self._contents)
+
     def build_whole(self, *, anew: bool) -> _Cursor:
         workspace, store, index, contents = self._workspace, self._store, self._index, self._contents
-        index.used.clear()
+        whole, draft = self._whole, self._whole.draft
         contents.used.clear()
-        draft, sources = read_sources(store, workspace.config, self._history)
-        self._bound += build(draft, sources, index, contents, workspace.progress)
+        self._bound += build(whole, contents, workspace.progress)
         workspace.progress("writing the graph")
         # The index must never name contents that are not stored: add those first, and drop the unused last.
         stored = set(store.scan(tables.LINEAGE_CACHE).select("key").collect()["key"])
@@ -140,7 +155,8 @@ class _Refresh:
             store.replace(tables.LINEAGE_CACHE, [], pl.col("key").is_in(unused))
         self._rebuilt = self._frames[tables.JOBS].height
         notes = list(dict.fromkeys(draft.notes))
-        return _Cursor(sources.are_events_alone and is_local(draft), draft.dependencies.ends_now, notes)
+        local = whole.sources.are_events_alone and is_local(draft)
+        return _Cursor(local, whole.matches_id, draft.dependencies.ends_now, notes)
 
     def write(self) -> dict[str, int]:
         history, states = self._history, self._states | self._frames

@@ -6,7 +6,6 @@ from datetime import datetime
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.build.assemble import Sources
 from callisto_dagster.catalog.build.consumers import ConsumerQuery
 from callisto_dagster.catalog.build.dating import RECENT
 from callisto_dagster.catalog.build.draft import CatalogDraft
@@ -14,6 +13,7 @@ from callisto_dagster.catalog.build.facet_schemas import FacetUse
 from callisto_dagster.catalog.build.from_account import RoleHierarchy
 from callisto_dagster.catalog.build.from_code import DesignTimeRows
 from callisto_dagster.catalog.build.from_platforms import Accesses, Loads, WarehouseObjects
+from callisto_dagster.catalog.build.gathering import Sources
 from callisto_dagster.catalog.build.query_history import (
     CONSUMER,
     MAX_QUERIES_PER_CONSUMER,

@@ -89,7 +89,7 @@ class DraftWriter:
         by_job = draft.by_job()
         jobs, edges, scripts = self._write_lineage(by_job)
         counts, writers = self._write_schemas(), node_rows.writers_of(jobs)
-        datasets = list(node_rows.dataset_rows(draft, writers, counts))
+        datasets = list(node_rows.dataset_rows(draft, self._datasets(), writers, counts))
         present = {dataset for dataset, facts in draft.datasets.items() if not facts.ended_at}
         rows: dict[Table[Any], list[Any]] = {
             tables.JOBS: jobs,
@@ -106,6 +106,10 @@ class DraftWriter:
         for table, own in rows.items():
             frames[table] = to_frame(table, own).filter(self._holds(table))
         return frames
+
+    def _datasets(self) -> list[Dataset]:
+        datasets = self._draft.datasets.keys()
+        return sorted(datasets & self._scope.datasets if self._scope else datasets)
 
     def _holds(self, table: Table[Any]) -> pl.Expr:
         return self._scope.holds(table) if self._scope else pl.lit(True)
@@ -138,7 +142,7 @@ class DraftWriter:
         """Returns how many columns each dataset has."""
         draft, scope = self._draft, self._scope
         columns: dict[str, Rows] = {}
-        for dataset in sorted(scope.datasets & draft.datasets.keys() if scope else draft.datasets):
+        for dataset in self._datasets():
             if schema := draft.schemas.at(dataset):
                 schema_id = packed_digest(dataset, schema.id)
                 columns[schema_id] = partial(_column_rows, dataset, schema, schema_id)
