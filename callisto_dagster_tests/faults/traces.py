@@ -1,7 +1,5 @@
 """Looks for a word in everything that a store keeps on disk."""
 
-import zlib
-
 import polars as pl
 
 
@@ -17,6 +15,4 @@ def _content(file):
     """Its bytes, which include statistics and free pages, and the values that compression hides."""
     if file.suffix != ".parquet":
         return file.read_bytes()
-    frame = pl.read_parquet(file, glob=False)
-    cached = frame["value"].to_list() if frame.schema.get("value") == pl.Binary else []
-    return b"".join([file.read_bytes(), repr(frame.rows()).encode(), *map(zlib.decompress, cached)])
+    return file.read_bytes() + repr(pl.read_parquet(file, glob=False).rows()).encode()

@@ -40,11 +40,11 @@ class _Cursor(msgspec.Struct):
 
     # Events alone make the graph, so that a part of it can be gathered by itself.
     is_local: bool
-    # As in `Gathering`.
-    matches_id: str
     # Some job was deleted as of the store's newest event, which any new run moves.
     ends_now: bool
     notes: list[str]
+    # As in `Gathering`.
+    matches_id: str = ""
 
 
 def refresh_catalog(
@@ -156,7 +156,7 @@ class _Refresh:
         self._rebuilt = self._frames[tables.JOBS].height
         notes = list(dict.fromkeys(draft.notes))
         local = whole.sources.are_events_alone and is_local(draft)
-        return _Cursor(local, whole.matches_id, draft.dependencies.ends_now, notes)
+        return _Cursor(local, draft.dependencies.ends_now, notes, whole.matches_id)
 
     def write(self) -> dict[str, int]:
         history, states = self._history, self._states | self._frames
