@@ -133,6 +133,16 @@ def test_a_model_that_writes_out_a_tables_name_is_found(report_on, written):
     assert "shop/models/written.sql" in {one.file for one in report.impacts if one.effect == "fails"}
 
 
+@pytest.mark.parametrize("call", ["source(x, 'sa' ~ y ~ 'es')", "source('e' ~ 'u', z ~ 'a' ~ y ~ 'es')"])
+def test_a_reader_that_computes_both_names_of_a_source_is_found(report_on, call):
+    base = FILES | {
+        "shop/models/computed.yml": "sources: [{name: eu, tables: [{name: sales}]}]",
+        "shop/models/computed.sql": f"{{% set x, y, z = 'eu', 'l', 's' %}}select amount from {{{{ {call} }}}}",
+    }
+    report = report_on(base, edited(base, "a column goes from a table with a namesake"))
+    assert "shop/models/computed.sql" in {one.file for one in report.impacts if one.effect == "fails"}
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_so_do_edits_on_top_of_others(report_on, earlier_reviews, seed):
     names = random.Random(seed).sample(sorted(EDITS), 4)

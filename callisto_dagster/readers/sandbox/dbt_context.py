@@ -150,6 +150,8 @@ class DbtContext(Mapping[str, Any]):
         try:
             with self._branches.recording(), self._fetches.recording():
                 self._interpreter.render_into(self._reply, parsed(self._job.text))
+            if not self._job.wants_text:
+                self._reply.text, self._reply.lines = "", []
             self._connection.finish()
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned

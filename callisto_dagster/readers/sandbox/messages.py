@@ -108,6 +108,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     relations: dict[str, Name] = {}  # by `ref_key` and `source_key`; any other key gets a stand-in
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
+    wants_text: bool = True
     hides_names: bool = False  # it fails if the template looks into a text that holds `HIDDEN_NAME`
     columns: dict[str, TableShape] = {}
     sought: dict[str, list[str]] = {}  # as an earlier rendering found them, which saves a pass

@@ -138,7 +138,7 @@ class RefGraph:
         if node.path.endswith(".py"):
             return []
         texts = [node.text, *(node.hooks if hooks else ())]
-        replies = (self.project.parse(text, node.package.name, node.as_model()) for text in texts)
+        replies = (self.project.declarations(text, node.package.name, node.as_model()) for text in texts)
         return list(dict.fromkeys(key for reply in replies if not reply.failure for key in reply.keys))
 
     def is_gone(self, key: str) -> bool:

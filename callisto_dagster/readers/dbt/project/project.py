@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.dependencies import NodeDependencies
@@ -117,12 +119,15 @@ class DbtProject:
         return self.sandbox.run(job)
 
     def parse(
-        self, text: str, package: str, node: dict[str, Any] | None = None, *, hides_names: bool = False
+        self, text: str, package: str, node: dict[str, Any] | None = None, **options: bool
     ) -> RenderResult:
-        """dbt's first pass over a template, in which nothing is known of other resources."""
+        """dbt's first pass over a template, which knows nothing of other resources. `options` are a job's."""
         job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
-        job.hides_names = hides_names
-        return self.sandbox.run(job)
+        return self.sandbox.run(replace(job, **options))
+
+    def declarations(self, text: str, package: str, node: dict[str, Any] | None = None) -> RenderResult:
+        """The first pass without its SQL, which may be long."""
+        return self.parse(text, package, node, wants_text=False)
 
     def evaluate(self, value: Any, package: str) -> Any:
         """A value from a YAML file, with any Jinja in it rendered."""

@@ -45,16 +45,15 @@ def configure(project: DbtProject, node: DbtNode) -> None:
         node.failure = PYTHON_MODEL
     elif not written.complete or project.symbols.usage(node.text).declares:
         node.config = resolve_config(project, node)
-        # Compiling costs far more than running, so only the template's start is used if the rest declares
-        # nothing.
+        # Only the template's start is run if the rest declares nothing.
         is_short = (
             written.opening and not project.symbols.usage(node.text.removeprefix(written.opening)).declares
         )
         text = str(written.opening if is_short else node.text)
         # Many models start alike, and share the reply unless it depends on the model.
-        reply = project.parse(text, node.package.name) if is_short else None
+        reply = project.declarations(text, node.package.name) if is_short else None
         if reply is None or not _OF_THE_NODE.isdisjoint(reply.names):
-            reply = project.parse(text, node.package.name, node.as_model())
+            reply = project.declarations(text, node.package.name, node.as_model())
         node.keys = list(dict.fromkeys([*reply.keys, *written.keys]))
         inline = reply.configs or inline
         if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:
@@ -64,7 +63,7 @@ def configure(project: DbtProject, node: DbtNode) -> None:
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
     if not node.failure and project.symbols.usage(node.text).lists_tables:
-        node.patterns = project.parse(node.text, node.package.name, node.as_model()).patterns
+        node.patterns = project.declarations(node.text, node.package.name, node.as_model()).patterns
     if not node.enabled:
         node.enabled_by = _enabling_settings(
             project, node, reply, inline=any("enabled" in layer for layer in inline)
@@ -82,7 +81,7 @@ def _enabling_settings(
     written = [layer["enabled"] for layer in (above if inline else own + above) if "enabled" in layer]
     settings: list[str] = []
     if written and is_template(written[-1]):
-        settings = project.parse(written[-1], node.package.name).settings
+        settings = project.declarations(written[-1], node.package.name).settings
     elif written or parsed is None:
         return None
     elif "enabled" in parsed.conditional:

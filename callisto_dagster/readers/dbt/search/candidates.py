@@ -39,13 +39,15 @@ class NodeSearch:
     def readers(self, key: str, *, is_foreign: bool = False) -> list[DbtNode]:
         """The nodes whose template may use the key. A foreign one names a model of another project."""
         kind, first, name, *_ = key.lower().split(":")
-        kinds = ("source", f"source {first}") if kind == "source" else ("mesh" if is_foreign else "ref",)
+        if kind == "source":
+            name = f"{first}:{name}"
+        elif is_foreign:
+            kind = "mesh"
         found = [node for one in self._listings for node in one.snapshots]
-        for kind in kinds:
-            for macro in self._macro_references.matching(kind, name):
-                found += self.callers(macro)
-            for one in self._listings:
-                found += one.in_files(one.package.templates.matching(kind, name))
+        for macro in self._macro_references.matching(kind, name):
+            found += self.callers(macro)
+        for one in self._listings:
+            found += one.in_files(one.package.templates.matching(kind, name))
         return found
 
     def described_with(self, handle: str) -> list[str]:

@@ -32,11 +32,11 @@ class TermPatterns:
 
     def __init__(self, holders: Iterable[tuple[str, str]]) -> None:
         self._exact: dict[str, set[str]] = defaultdict(set)
-        self._by_kind: dict[str, dict[tuple[str, str], set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._by_kind: dict[str, dict[tuple[str, ...], set[str]]] = defaultdict(lambda: defaultdict(set))
         for term, holder in holders:
             kind, _, pattern = term.partition("=")
-            start, star, end = pattern.partition("*")
-            (self._by_kind[kind][start, end] if star else self._exact[term]).add(holder)
+            pieces = tuple(pattern.split("*"))
+            (self._by_kind[kind][pieces] if pieces[1:] else self._exact[term]).add(holder)
 
     def matching(self, kind: str, name: str) -> set[str]:
         return set().union(self._exact.get(f"{kind}={name}", ()), *self.holders(kind, name))
@@ -45,8 +45,10 @@ class TermPatterns:
         """Those of each term with a `*` that fits. Do not edit them."""
         return [
             holders
-            for (start, end), holders in self._by_kind[kind].items()
-            if name.startswith(start) and name.endswith(end)
+            for pieces, holders in self._by_kind[kind].items()
+            if name.startswith(pieces[0])
+            and name.endswith(pieces[-1])
+            and all(map(name.__contains__, pieces))
         ]
 
 

@@ -17,6 +17,7 @@ from callisto_dagster.readers.dbt.templates.usage import (
     STRING,
     jinja_of,
 )
+from callisto_dagster.readers.part import WORD
 
 # The file may call any macro, or read any variable.
 CALLS_ANYTHING = "calls anything"
@@ -58,8 +59,10 @@ _ARGUMENT = re.compile(
 _TEXT = r"""'[^'\\{*]*+'|"[^"\\{*]*+\""""
 _ONLY_STRINGS = re.compile(rf"\(\s*+({_TEXT})\s*+(?:,\s*+({_TEXT})\s*+)?\)")
 _VALUE = rf"(?:[\w.]++(?:{_BRACKETED})?)++(?:\s*+\|\s*+\w++(?:{_BRACKETED})?)*+"
-_JOINED = re.compile(rf"(?:({_TEXT})|{_VALUE})(?:\s*+[~+]\s*+(?:{_TEXT}|{_VALUE}))*+\s*+", re.DOTALL)
-_LAST_TEXT = re.compile(rf"[~+]\s*+({_TEXT})\s*+\Z")
+_PIECE = re.compile(rf"({_TEXT})|{_VALUE}", re.DOTALL)
+_JOINED = re.compile(rf"(?:{_TEXT}|{_VALUE})(?:\s*+[~+]\s*+(?:{_TEXT}|{_VALUE}))*+\s*+", re.DOTALL)
+_STARS = re.compile(r"\*++")
+_AROUND_NAME = ' \n"`'
 # What may stand before a call of `config` that is sure to run.
 _BEFORE_CONFIG = re.compile(r"(?s)(?:[^{]++|\{#.*?#\}|\{%[-+]?\s*+set\s++\w++\s*+=[^%]*+%\})*+\{\{[-+]?\s*+")
 _SET = re.compile(rf"(?s)\{{#.*?#\}}|\{{%[-+]?\s*+set\s++(\w++)\s*+=\s*+(?:({_TEXT})\s*+[-+]?|[^%]*+)%\}}")
@@ -67,9 +70,9 @@ _STRING_OR_WORD = re.compile(rf"{_TEXT}|\w++")
 _JOINED_WORDS = re.compile(rf"(?:{_TEXT}|\w++)(?:\s*+[~+]\s*+(?:{_TEXT}|\w++))*+\s*+")
 _PART_OF_RELATION = re.compile(r"\.(?<!this\.)(?:identifier|replace_path|incorporate|include)\b")
 # Columns have a `name` too, so it counts only after a call, after a schema, or as an identifier.
-_NAME_OF_RELATION = re.compile(
-    r"""(?:\)|\.["`]?\{\{-?\s*+(?!this\b)\w++|identifier\s*+=\s*+(?!this\b)\w++)\.(?:name|table)\b"""
-)
+_NAME = re.compile(r"\.(?<!this\.)(?:name|table)\b")
+_BEFORE_NAME = re.compile(r"""(?:\)|\.["`]?\{\{-?\s*+\w++|identifier\s*+=\s*+\w++)\Z""")
+_MOST_BEFORE_NAME = 100
 _SIMPLE = re.compile(r"[\w*]+")
 _YAML_ALIAS = re.compile(r"""(?m)alias['"]?\s*+:\s*+(?:['"]?(\w++)['"]?[ \t\r]*+(?:[,}#]|$))?""")
 _YAML_TEMPLATE = re.compile(r"\{(?:%|\{(?!-?\s*+doc\())")
@@ -134,8 +137,9 @@ def renames_input(text: str) -> bool:
     >>> renames_input("other.{{ ref('a').name }}"), renames_input("{{ ref('a') }} {{ this.identifier }}")
     (True, False)
     """
-    if (".name" in text or ".table" in text) and _NAME_OF_RELATION.search(text):
-        return True
+    for name in _NAME.finditer(text):
+        if _BEFORE_NAME.search(text, max(name.start() - _MOST_BEFORE_NAME, 0), name.start()):
+            return True
     return bool(_PART_OF_RELATION.search(text) and _PART_OF_RELATION.search(jinja_of(text)))
 
 
@@ -149,9 +153,9 @@ def references_in(text: str) -> Iterator[str]:
     """The terms for the calls of `ref` and `source`. `mesh` is a `ref` that names a project.
 
     >>> list(references_in("{{ ref('dex_' ~ chain ~ '_trades') }} {{ source('raw', 'orders') }}"))
-    ['ref=dex_*_trades', 'source raw=orders']
+    ['ref=dex_*_trades', 'source=raw:orders']
     >>> list(references_in("{{ ref('shop', name) }} {{ source(chain, 'logs') }}"))
-    ['ref=*', 'mesh=*', 'source=logs']
+    ['ref=*', 'mesh=*', 'source=*:logs']
     """
     for arguments in _calls("ref", text):
         names = ["*", "*"] if arguments is None else [_name(value) for key, value in arguments if not key]
@@ -162,7 +166,7 @@ def references_in(text: str) -> Iterator[str]:
     for arguments in _calls("source", text):
         names = [_name(value) for key, value in arguments or () if not key]
         if names[1:]:
-            yield f"source={names[1]}" if "*" in names[0] else f"source {names[0]}={names[1]}"
+            yield f"source={names[0]}:{names[1]}"
         elif arguments is None or len(arguments) > 1:
             yield "source=*"
 
@@ -205,7 +209,7 @@ def _filled_in(expression: str, constants: dict[str, str]) -> str:
     if constants and _JOINED_WORDS.fullmatch(expression):
         pieces = [constants.get(piece, piece) for piece in _STRING_OR_WORD.findall(expression)]
         if all(piece[0] in "'\"" for piece in pieces):
-            return "".join(piece[1:-1] for piece in pieces).strip(' \n"`')
+            return "".join(piece[1:-1] for piece in pieces).strip(_AROUND_NAME)
     return _name(expression)
 
 
@@ -236,13 +240,16 @@ def _arguments(text: str, start: int) -> list[tuple[str, str]] | None:
 
 
 def _name(expression: str) -> str:
-    """The text that an expression gives, with a `*` for all between its first and its last piece."""
-    joined = _JOINED.fullmatch(expression)
-    if joined is None:
+    """The text that an expression gives, with a `*` for what is not written out.
+
+    >>> _name("project ~ '_evt_' ~ name | lower"), _name("'a' if b else 'c'")
+    ('*_evt_*', '*')
+    """
+    if _JOINED.fullmatch(expression) is None:
         return "*"
-    start = (joined[1] or "")[1:-1].lstrip(' \n"`')
-    if joined[1] == expression.rstrip():
-        return start.rstrip(' \n"`')
-    last = _LAST_TEXT.search(expression)
-    end = last[1][1:-1].rstrip(' \n"`') if last else ""
-    return f"{start}*{end}"
+    first, *others = (text[1:-1] if text else "*" for text in _PIECE.findall(expression))
+    if not others:
+        return first.strip(_AROUND_NAME)
+    inner = (text for text in others[:-1] if WORD.fullmatch(text))
+    pieces = (first.lstrip(_AROUND_NAME), *inner, others[-1].rstrip(_AROUND_NAME))
+    return _STARS.sub("*", "*".join(pieces))

@@ -1,7 +1,9 @@
 """Sorts a dbt node's rendered hooks into SQL to bind, row access policies, and unread code."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
 
 from callisto_dagster.model.code import Mode, Rendering, Skipped, Variant
 from callisto_dagster.model.fingerprint import repr_digest
@@ -18,6 +20,22 @@ _POLICY = re.compile(
     r"(?is)\s*create\s+(?:or\s+replace\s+)?row\s+access\s+policy\s+(?:if\s+not\s+exists\s+)?\S+\s+on\s+"
     r"(?P<table>\S+)\s.*?\bfilter\s+using\s*(?P<filter>\(.*\))\s*"
 )
+_BETWEEN_HOOKS = "\0"
+
+
+def run_together(texts: list[str], run: Callable[[str], RenderResult]) -> dict[str, RenderResult] | None:
+    """Renders a node's hooks as one template, since a rendering costs more than most hooks.
+
+    None unless they only write SQL. Each reply has the untaken branches of them all.
+    """
+    if len(texts) < 2:
+        return None
+    scoped = ("{% with %}" + text.removesuffix("\n") + "{% endwith %}" for text in texts)
+    reply = run(_BETWEEN_HOOKS.join(scoped))
+    pieces = reply.text.split(_BETWEEN_HOOKS)
+    if reply.failure or reply.opaque or reply.queries or reply.statements or len(pieces) != len(texts):
+        return None
+    return {text: replace(reply, text=piece) for text, piece in zip(texts, pieces, strict=True)}
 
 
 def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, RenderResult]) -> Rendering:

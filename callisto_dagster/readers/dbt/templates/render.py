@@ -24,7 +24,7 @@ from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.resources.configure import PYTHON_MODEL
 from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
 from callisto_dagster.readers.dbt.templates.failures import failure_in
-from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
+from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks, run_together
 from callisto_dagster.readers.dbt.templates.python_models import render_python
 from callisto_dagster.readers.dbt.templates.queries import TableShapes, with_queries
 from callisto_dagster.readers.dbt.templates.usage import template_logic
@@ -228,7 +228,9 @@ class Renderer:
             yield TemplateBranch(untaken.key, untaken.value, untaken.settings, digest, untaken.can_force)
 
     def _hooks(self, node: DbtNode, forced: tuple[TemplateBranch, ...] = ()) -> Rendering:
-        replies = {text: self._run_own(node, text, lambda _: None, forced) for text in node.hooks}
+        run = partial(self._run_own, node, columns_of=lambda _: None, forced=forced)
+        texts = list(dict.fromkeys(node.hooks))
+        replies = (not forced and run_together(texts, run)) or {text: run(text) for text in texts}
         rendering = rendered_hooks(self._project, node, replies)
         return replace(rendering, branches=tuple(self._branches(list(replies.values()))))
 
