@@ -6,7 +6,7 @@ from functools import partial
 
 from callisto_dagster.fix.patch import exact_text
 from callisto_dagster.impact import Analysis
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.propagate.writer_index import HEAD
 from callisto_dagster.impact.units.script_units import ScriptUnit
 from callisto_dagster.impact.units.unit import Output, TableState

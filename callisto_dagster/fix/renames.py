@@ -11,7 +11,7 @@ from callisto_dagster.fix.renamed_tables import is_test, renamed_tables
 from callisto_dagster.fix.text import NewName, bare, blank_comments, word_pattern
 from callisto_dagster.impact import Analysis
 from callisto_dagster.impact.propagate.relation_diff import by_name
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.units.definitions import DefinedUnit, SeedUnit
 from callisto_dagster.impact.units.script_units import ScriptUnit
 from callisto_dagster.impact.units.unit import TableState

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster.impact import RepositoryContext, analyse
+from callisto_dagster.impact.propagate import walk
 from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.readers.dbt.resources.listing import Listing
@@ -43,7 +44,8 @@ def earlier_reviews():
 
 
 @pytest.fixture
-def report_on(one_sandbox):
+def report_on(one_sandbox, monkeypatch):
+    monkeypatch.setattr(walk, "FEWEST_FILES_FOR_STUBS", 0)
     context = RepositoryContext(Catalog(open_workspace().store.snapshot()))
 
     def report(base, head, **options):

@@ -11,7 +11,7 @@ from callisto_dagster.fix.readers import AffectedReader, head_table, reached_rea
 from callisto_dagster.fix.renames import ColumnRenames, Path, Renames, with_old_names
 from callisto_dagster.fix.text import NewName
 from callisto_dagster.impact import Analysis
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.propagate.writer_index import HEAD
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.model.objects import plain_name

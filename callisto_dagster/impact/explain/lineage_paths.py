@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence, Node, weakest
 from callisto_dagster.model.report import Effect, Hop

@@ -2,7 +2,7 @@
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.propagate.replaced import replacement
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.units.unit import LostGrant
 from callisto_dagster.model.objects import (
     AFTER,

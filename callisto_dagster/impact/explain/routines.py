@@ -9,7 +9,7 @@ from callisto_dagster.impact.explain.edits import EditWording
 from callisto_dagster.impact.explain.lineage_paths import Finding, LineagePath, best
 from callisto_dagster.impact.explain.objects import ObjectRows
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.model.objects import ROUTINE_KINDS, is_run, object_kind
 from callisto_dagster.model.report import Edit, Effect, Hop, Impact
 from callisto_dagster.sql import Relation

@@ -4,7 +4,7 @@ from collections import Counter
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.lineage_paths import Finding
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.units.definitions import SeedUnit
 from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind, plain_name
 from callisto_dagster.model.units import plural

@@ -1,7 +1,7 @@
 """Which units write and read each table, on each side of a change."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from callisto_dagster.impact.propagate.account_objects import AccountObjects
@@ -55,6 +55,15 @@ class DependencyIndex:
         """The units that may read the table at the head."""
         in_code = self.repository.readers(table) + self._account.readers(table)
         return in_code + self.jobs.readers(table) + self.exposures.readers(table)
+
+    def built_from(self, table: str) -> Iterator[str]:
+        """What its readers write. It leaves out tests, and models that only hold its name in their text."""
+        readers = [
+            *self.repository.dependents(table),
+            *self._account.readers(table),
+            *self.jobs.readers(table),
+        ]
+        return (written for unit in readers for written in unit.writes)
 
     def stored(self, side: int, table: str) -> Relation:
         """The table before any unit runs."""

@@ -1,7 +1,7 @@
 """Evaluates one side of a change on demand: asking for a table runs only the units that it depends on."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as changed
 from functools import cache, partial, reduce
 from itertools import accumulate
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
+from callisto_dagster.impact.propagate.stubs import Stubs
 from callisto_dagster.impact.propagate.upstream import UpstreamModels
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import SeedUnit
@@ -67,10 +68,17 @@ class Side:
         self._all_premature: set[Unit] = set()
         # What each applied migration found when it ran.
         self._found_by: dict[tuple[Unit, str], Relation] = {}
+        # Set once the edited tables have been evaluated.
+        self.stubs: Stubs | None = None
         # Tables that were read before their last writer had run.
         self.looped: set[str] = set()
         # Each output's position in dependency order.
         self.order: dict[Output, int] = {}
+
+    @property
+    def tables(self) -> Iterable[str]:
+        """Those that have been evaluated."""
+        return self._states.keys()
 
     def state(self, table: str) -> TableState:
         return self._state(table, len(self._writers_of(table)))[0]
@@ -183,7 +191,11 @@ class Side:
         self._running.add(unit)
         if unit.deploys:
             self._premature.append([])
-        tables = (*(() if unit.is_applied else unit.reads), *unit.writes)
+        reads = () if unit.is_applied else unit.reads
+        tables = (
+            *(one for one in reads if not (self.stubs and self.stubs.stands_for(one, unit))),
+            *unit.writes,
+        )
         return unit, (found for table in tables for found in self._pending_writers(table, unit))
 
     def _pending_writers(self, table: str, unit: Unit) -> Sequence[Unit]:
@@ -281,6 +293,8 @@ class _SideLookup:
     def relation(self, table: str) -> Relation:
         side, unit = self._side, self._unit
         self.asked.add(table)
+        if side.stubs and (stub := side.stubs.find(table, unit)):
+            return stub
         if not unit.is_applied or table in unit.writes:
             return self._now(table)
         if self._base:
@@ -288,6 +302,13 @@ class _SideLookup:
         if (unit, table) not in side._found_by:
             side._found_by[unit, table] = self._now(table)
         return side._found_by[unit, table]
+
+    def for_template(self, table: str) -> Relation:
+        self.asked.add(table)
+        relation = self._now(table)
+        if self._side.stubs:
+            self._side.stubs.note_question(table, self._unit)
+        return relation
 
     def _now(self, table: str) -> Relation:
         side, unit = self._side, self._unit

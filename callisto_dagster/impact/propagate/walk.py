@@ -1,128 +1,23 @@
 """Follows a change from the tables that it edits, and stops wherever the two sides agree."""
 
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, retyped
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff
 from callisto_dagster.impact.propagate.replaced import refused_policies, replacement, stale_holders
 from callisto_dagster.impact.propagate.side import Side
+from callisto_dagster.impact.propagate.stub_doubts import gains_a_type, is_in_doubt
+from callisto_dagster.impact.propagate.stubs import Stubs
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.propagate.upstream import UpstreamModels
 from callisto_dagster.impact.propagate.writer_index import HEAD
-from callisto_dagster.impact.units.unit import Fault, Output, TableState, Unit, guessed_dialect
+from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.objects import RENAMED_TO, ROUTINE_KINDS, object_kind
-from callisto_dagster.sql import Column
+from callisto_dagster.model.traversal import reachable
 
-
-@dataclass
-class TablePair:
-    """One table on both sides."""
-
-    table: str
-    base: TableState
-    head: TableState
-    is_new: bool
-    # The writers that are tied to something which the change replaces.
-    stale: Sequence[tuple[Output, Fault]] = ()
-
-    @cached_property
-    def diff(self) -> RelationDiff:
-        return compare(self.base.relation, self.head.relation)
-
-    @cached_property
-    def differs(self) -> bool:
-        before, after = self.base.relation, self.head.relation
-        return self.turns_ephemeral or (before is not after and before.fingerprint != after.fingerprint)
-
-    @property
-    def turns_ephemeral(self) -> bool:
-        """Whether the model becomes ephemeral: its table goes, and only dbt models can still read it."""
-        return self.head.is_ephemeral and bool(self.base.outputs) and not self.base.is_ephemeral
-
-    @cached_property
-    def edited(self) -> bool:
-        """Whether the text of one of its writers changes."""
-        before, after = (
-            [o.code for o in state.outputs if o.unit.differs] for state in (self.base, self.head)
-        )
-        return before != after
-
-    @property
-    def outputs(self) -> tuple[Output, ...]:
-        """The outputs of both sides, the head's first."""
-        return (*self.head.outputs, *self.base.outputs)
-
-    @cached_property
-    def retyped(self) -> dict[str, tuple[Column, Column]]:
-        """The columns whose type changes, each as it was and as it is."""
-        before, after = by_name(self.base.relation), by_name(self.head.relation)
-        both = (name for name in self.diff.changed if name in before and name in after)
-        return {name: (before[name], after[name]) for name in both if retyped(before[name], after[name])}
-
-    @cached_property
-    def reshaped(self) -> bool:
-        before, after = self.base.relation, self.head.relation
-        return list(by_name(before)) != list(by_name(after)) or before.lacks != after.lacks
-
-    @cached_property
-    def faults(self) -> list[tuple[Output, Fault]]:
-        """The faults of the head that the base does not have."""
-        old = {fault.key for output in self.base.outputs for fault in output.faults}
-        live = [output for output in self.head.outputs if not output.unit.is_applied]
-        found = [(o, fault) for o in live for fault in o.faults if fault.key not in old]
-        found += self.stale
-        if not found and (view := self.frozen_view) and not self._is_recreated:
-            fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
-            is_guess = view.unit.is_dialect_guessed
-            found.append((view, fault.doubted(*guessed_dialect("snowflake")) if is_guess else fault))
-        return [(output, self._doubt_if_fragment(output, fault)) for output, fault in found]
-
-    def _doubt_if_fragment(self, output: Output, fault: Fault) -> Fault:
-        """A syntax error is certain only in SQL known to be a whole statement, not a fragment of one."""
-        was_sound = any(
-            o.unit.id == output.unit.id and not (o.unreadable or o.syntax_faults) for o in self.base.outputs
-        )
-        is_whole = was_sound or (not self.base.outputs and not (output.unit.file or "").endswith(".py"))
-        if fault.field is not None:
-            return self._doubt_if_known(fault)
-        if fault.kind != "syntax" or is_whole:
-            return fault
-        return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check that it is whole.")
-
-    def _doubt_if_known(self, fault: Fault) -> Fault:
-        """Doubts a field's fault where the base suggests that we misread its SQL, or hold an old schema."""
-        earlier = [one for base in self.base.outputs for one in base.faults]
-        before = [bound for one in self.base.outputs if (bound := (one.fields or {}).get(fault.field or ""))]
-        if any(one.why_unbound for one in before) and fault.kind != "broken":
-            reason = f"it cannot be read at the base, where it may fail too ({fault.message})"
-            return fault.doubted(reason, "Review it yourself.")
-        if fault.kind == "syntax" and not before:
-            return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check its dialect.")
-        if fault.kind != "broken" and any(
-            (one.kind, one.name) == (fault.kind, fault.name) for one in earlier
-        ):
-            reason = f"another field fails at the base in the same way ({fault.message})"
-            return fault.doubted(reason, "Mend it, or refresh the schemas that it reads.")
-        return fault
-
-    @property
-    def frozen_view(self) -> Output | None:
-        """The unedited Snowflake view whose `*` no longer gives the columns that it was created with."""
-        if self.edited or not self.reshaped:
-            return None
-        return next((output for output in self.head.outputs if output.frozen_star), None)
-
-    @property
-    def _is_recreated(self) -> bool:
-        return any(
-            output.unit.reruns and (output.replaces or not output.frozen_star) for output in self.head.outputs
-        )
-
-    @cached_property
-    def reads(self) -> set[str]:
-        return {table for o in self.head.outputs if not o.unit.is_applied for table in o.reads} - {self.table}
+# In a smaller repository there is too little upstream for stubs to save any time.
+FEWEST_FILES_FOR_STUBS = 300
 
 
 @dataclass
@@ -144,12 +39,16 @@ def walk(index: DependencyIndex) -> Propagation:
     for table in start:
         index.jobs.activate_writers(table)
     loops: dict[str, RelationDiff] = {}
-    upstream = UpstreamModels(index.repository.sides[HEAD].codebase.reads_everything)
+    codebase = index.repository.sides[HEAD].codebase
+    upstream = UpstreamModels(codebase.reads_everything)
     upstream.reached.update(start)
+    may_stub = not codebase.reads_everything and len(codebase.files) >= FEWEST_FILES_FOR_STUBS
     while True:
         base = Side(index, None, {}, upstream)
         propagation = Propagation(base, Side(index, base, loops, upstream))
-        _spread(propagation, index, start, upstream.reached)
+        if not _Spread(propagation, index, upstream).run(start, may_stub):
+            may_stub = False
+            continue
         if upstream.complete([*base.order, *propagation.head.order], propagation.pairs):
             continue
         activated = index.jobs.activate_downstream(propagation.children)
@@ -162,19 +61,40 @@ def walk(index: DependencyIndex) -> Propagation:
         loops = loops | wider
 
 
-def _spread(propagation: Propagation, index: DependencyIndex, start: list[str], reached: set[str]) -> None:
+class _Spread:
     """Compares tables breadth first, going on to the readers of each that differs or fails."""
-    pairs, failed, children = propagation.pairs, propagation.failed, propagation.children
-    waiting = deque(start)
-    while waiting:
-        table = waiting.popleft()
+
+    def __init__(self, propagation: Propagation, index: DependencyIndex, upstream: UpstreamModels) -> None:
+        self._propagation, self._index, self._upstream = propagation, index, upstream
+        self._waiting: deque[str] = deque()
+
+    def run(self, start: list[str], may_stub: bool) -> bool:
+        """False if stubs turn out not to suffice. The edited tables never get any."""
+        propagation = self._propagation
+        for table in start:
+            self._visit(table)
+        stubs = self._stubs() if may_stub else None
+        propagation.base.stubs = propagation.head.stubs = stubs
+        while self._waiting:
+            table = self._waiting.popleft()
+            if stubs:
+                stubs.downstream.add(table)
+            pair = self._visit(table)
+            if stubs and self._doubts(pair, stubs):
+                return False
+        # A table may have been compared before one of its inputs.
+        return not (stubs and any(self._doubts(pair, stubs) for pair in propagation.pairs.values()))
+
+    def _visit(self, table: str) -> TablePair:
+        propagation, index = self._propagation, self._index
+        pairs, failed, children = propagation.pairs, propagation.failed, propagation.children
         if table not in pairs:
             base, head = propagation.base.state(table), propagation.head.state(table)
             stale = list(stale_holders(table, propagation.base, propagation.head))
             stale += refused_policies(table, propagation.base, propagation.head)
             pairs[table] = TablePair(table, base, head, index.is_new(table), stale)
             if object_kind(table) in ROUTINE_KINDS:  # It goes on reading its tables under its new name.
-                waiting += filter(None, [head.relation.option(RENAMED_TO)])
+                self._waiting += filter(None, [head.relation.option(RENAMED_TO)])
         pair = pairs[table]
         fails = table not in failed and bool(pair.faults or not failed.isdisjoint(pair.reads))
         if fails:
@@ -184,8 +104,31 @@ def _spread(propagation: Propagation, index: DependencyIndex, start: list[str], 
             readers = index.readers(table)
             propagation.reached.update(readers if pair.differs else ())
             children[table] = list(dict.fromkeys(t for unit in readers for t in unit.writes if t != table))
-            waiting += children[table]
-            reached.update(children[table])
+            self._waiting += children[table]
+            self._upstream.reached.update(children[table])
+        return pair
+
+    def _stubs(self) -> Stubs | None:
+        """None if no reader is left to evaluate, or if types are known to matter."""
+        propagation, base = self._propagation, self._propagation.base
+        evaluated = {*base.tables, *propagation.head.tables}
+        if evaluated.issuperset(self._waiting) or any(
+            map(self._passes_on_a_type, propagation.pairs.values())
+        ):
+            return None
+
+        downstream = set(reachable(list(propagation.children), self._index.built_from))
+        return Stubs(self._index, downstream, evaluated, lambda table: base.state(table).relation)
+
+    def _passes_on_a_type(self, pair: TablePair) -> bool:
+        pairs = self._propagation.pairs
+        readers = self._propagation.children.get(pair.table, ())
+        return not all(one in pairs and pairs[one].edited for one in readers) and gains_a_type(pair)
+
+    def _doubts(self, pair: TablePair, stubs: Stubs) -> bool:
+        if stubs.has_told_a_template or (stubs.stubbed and self._passes_on_a_type(pair)):
+            return True
+        return is_in_doubt(pair, self._propagation.pairs, stubs)
 
 
 def _joined(earlier: RelationDiff, pair: TablePair) -> RelationDiff:

@@ -17,6 +17,7 @@ from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.script_units import BodyUnit, MigrationView, ScriptUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import Relation, declare
@@ -90,6 +91,14 @@ class WriterIndex:
                 one for one in self._naming(name) if isinstance(one, MigrationView) and name in one.reads
             ]
         return found
+
+    def dependents(self, table: str) -> list[Unit]:
+        """The head's models that declare that they may read the table, and the scripts that may read it."""
+        spellings = self.names.spellings(table)
+        words = set(map(last_part, spellings))
+        found = (one for name in spellings for one in self.sides[HEAD].readers(name) if one.kind != "test")
+        ids = (one.id for one in found if one.kind != "model" or words & set(map(last_part, one.depends_on)))
+        return [unit for id in ids for unit in self._defined(HEAD, id) if unit.may_read(table)]
 
     def key_tests(self, table: str) -> list[Definition]:
         """The head's tests that find a key of the table unique."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster import sql
 from callisto_dagster.impact.units.fetched import columns_named_by_data
-from callisto_dagster.impact.units.kept_bindings import KeptBinding
+from callisto_dagster.impact.units.kept_bindings import KeptBinding, Lookup
 from callisto_dagster.impact.units.opaque_calls import OpaqueCalls
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
 from callisto_dagster.impact.units.parsed_sql import ParsedSql
@@ -24,6 +24,7 @@ from callisto_dagster.impact.units.unit import (
     Unit,
 )
 from callisto_dagster.impact.units.wildcards import union_of
+from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.names import Evidence
@@ -96,6 +97,12 @@ class Binding:
         self._done.append((seen, outputs))
         return outputs
 
+    def result(self, inputs: Callable[[str], Relation]) -> Relation | None:
+        """What a bare SELECT gives over tables that are looked up by their names in it. None if in doubt."""
+        bound = self._kept(lambda name: inputs(name) if name else declare(self.target))
+        is_select = [(write.kind, write.name) for write in bound.writes] == [("table", self.target)]
+        return bound.writes[0].relation if is_select and not bound.blind_spots else None
+
     @cached_property
     def _redefined(self) -> set[str]:
         """The tables that an edited file creates. They start empty, so that IF NOT EXISTS hides no edit."""
@@ -125,15 +132,13 @@ class Binding:
 
     def _bind_unedited(self, relation: Callable[[str], Relation]) -> Bound:
         """Most of what a review binds is upstream of the change, and the same in the next review."""
-        statements = self.statements
         # A table's migrations would each keep all of its columns.
-        if statements.cache is None or self.unit.sequence is not None:
+        if self.statements.cache is None or self.unit.sequence is not None:
             return self._bind(relation, False)
+        return self._kept(lambda name: relation(self.key_of(name) if name else self.target))
 
-        def lookup(name: str) -> Relation:
-            return relation(self.key_of(name) if name else self.target)
-
-        kept = KeptBinding(statements.cache, statements, self.target)
+    def _kept(self, lookup: Lookup) -> Bound:
+        kept = KeptBinding(self.statements.cache or Cache(), self.statements, self.target)
         return kept.find(lookup) or kept.bind(lookup, self.unit.bound_per_call)
 
     def _studied(self, inputs: Mapping[str, Relation], study: RowStudy) -> Bound:

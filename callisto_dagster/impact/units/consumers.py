@@ -46,6 +46,7 @@ class ConsumerUnit(DefinedUnit):
         # The models that it is taken to read only because they have the name of its table.
         self._guessed: set[str] = set()
         super().__init__(definition, code_index, names, differs=differs)
+        self.reads = self._tables_read()
         self.kind = definition.consumer.kind if definition.consumer else "application"
         self.tool = definition.consumer.tool if definition.consumer else ""
 

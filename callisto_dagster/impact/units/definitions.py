@@ -1,6 +1,7 @@
 """The base class of the units that a repository defines, and the unit of a seed."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -34,16 +35,21 @@ class DefinedUnit(Unit):
         self._keys = {name: names.written(name, definition) for name in code_index.writes(definition)}
         self.writes = self._with_own_key(self._keys.values())
         self.wildcards, self.bound_per_call = {}, code_index.calls
-        named = self._keys_read(code_index.reads(definition))
-        self.reads = tuple(
-            dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found)))
-        )
         self.is_check = definition.kind == "test" and bool(
             definition.unique_id
             or definition.subject
             or (not definition.depends_on and definition.file.endswith(".sql"))
         )
         self.is_dialect_guessed = ChosenDialect(definition.dialect, definition.dialect_source).is_guessed
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Found late, since a model's stub needs none of the definitions of the tables that it reads."""
+        return self._tables_read()
+
+    def _tables_read(self) -> tuple[str, ...]:
+        named = self._keys_read(self._code_index.reads(self.definition))
+        return tuple(dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found))))
 
     def _own_key(self) -> str:
         """The key to report it under if it writes no table."""

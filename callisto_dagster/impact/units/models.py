@@ -1,8 +1,9 @@
 """The unit for a SELECT that a tool builds into a table, with its incremental mode, hooks and checks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace as changed
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -21,7 +22,7 @@ from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dbt.build_rules import contract_breaches
 from callisto_dagster.readers.dbt.templates.queries import TableShapes
 from callisto_dagster.readers.sql_text import without_layout
-from callisto_dagster.sql import Relation
+from callisto_dagster.sql import Relation, Write, declare
 
 _OWN_KINDS = ("view", "ephemeral")
 _HOOKS = ("hook", "post_hook")
@@ -32,11 +33,14 @@ _MAY_WRITE = re.compile(
 _SET_VARIABLES = "Set production's `variables` and `dbt_target` for this repository."
 
 
+class _AsksForColumnsError(Exception):
+    pass
+
+
 class ModelUnit(DefinedUnit):
     """A model, or a test: a test's SELECT must bind too, but builds nothing."""
 
     def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
-        self._declared: dict[str, str] = {}
         super().__init__(definition, code_index, names, differs=differs)
         built_as = definition.materialization
         self.kind = "test" if definition.kind == "test" else built_as if built_as in _OWN_KINDS else "table"
@@ -44,14 +48,13 @@ class ModelUnit(DefinedUnit):
         self.from_manifest = False
         # The change does not reach it: see `propagate.upstream`.
         self.is_only_upstream = False
-        self._declared = {_tail(name): self._keys[name] for name in definition.depends_on}
 
     def may_read(self, table: str) -> bool:
         return True
 
     def run(self, lookup: TableLookup) -> list[Output]:
         rendering = self._code_index.codebase.render(
-            self.definition, TableShapes(lambda name: lookup.relation(self._key_of(name)))
+            self.definition, TableShapes(lambda name: lookup.for_template(self._key_of(name)))
         )
         self.from_manifest, self._guessed_reads = rendering.from_manifest, rendering.guessed_reads
         output = self._built(rendering, lookup)
@@ -61,9 +64,60 @@ class ModelUnit(DefinedUnit):
         if self.definition.enabled_by and not self._is_assumed_enabled(output, lookup):
             doubt = f"it fails only where {code_spans.code(self.definition.enabled_by)} enables it"
             output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
-        for binding in self._bindings.values() if self.is_only_upstream else ():
-            binding.statements.forget_script()
+        if self.is_only_upstream:
+            self.forget_scripts()
         return [output]
+
+    def results(self, inputs: Callable[[str], Relation], only_full: bool = False) -> list[Relation]:
+        """What its full build and any incremental run select from these tables, by the names in its SQL.
+
+        Empty unless that SQL is understood, and alone decides the table.
+        """
+        if not (rendering := self._plain_rendering):
+            return []
+        selects = [one for one in rendering.variants if one.mode in ("full", "incremental")]
+        found = []
+        for variant in selects[: 1 if only_full else None]:
+            binding = self._binding(variant, rendering)
+            if (result := binding.result(inputs)) is None:
+                return []
+            found.append(result)
+        return found
+
+    @cached_property
+    def _plain_rendering(self) -> Rendering | None:
+        """None if its template asks for columns, or a hook may alter its table."""
+
+        def refuse(_: str) -> None:
+            raise _AsksForColumnsError
+
+        try:
+            rendering = self._code_index.codebase.render(self.definition, TableShapes(refuse))
+        except _AsksForColumnsError:
+            return None
+        hooks = (one for one in rendering.variants if one.mode in _HOOKS and _MAY_WRITE.search(one.sql))
+        writes = (
+            one for hook in hooks for one in self._binding(hook, rendering).statements.schemaless.writes
+        )
+        return rendering if all(map(_alters_nothing, writes)) else None
+
+    def forget_scripts(self) -> None:
+        for binding in self._bindings.values():
+            binding.statements.forget_script()
+
+    def as_table(self, selected: Relation) -> Relation:
+        """What its incremental settings make of the rows that it selects."""
+        if not (incremental := self.definition.incremental):
+            return selected
+        # A key that is unique in each batch is unique in the table only if it includes the merge key.
+        merged_on = set(incremental.unique_key)
+        keys = tuple(key for key in selected.keys if merged_on and merged_on <= set(key))
+        return replace(selected, rows=digest(selected.rows, self._row_settings), keys=keys)
+
+    @property
+    def _row_settings(self) -> str:
+        incremental = self.definition.incremental
+        return repr((sorted(set(incremental.unique_key)), incremental.strategy)) if incremental else ""
 
     def _is_assumed_enabled(self, output: Output, lookup: TableLookup) -> bool:
         """Whether the change edits this model or a disabled input, which suggests that they are in use."""
@@ -115,9 +169,14 @@ class ModelUnit(DefinedUnit):
 
     def _key_of(self, name: str) -> str:
         """A project may override `ref` or `source` to write another database than the one declared."""
-        if name not in self._keys and _tail(name) in self._declared and not self._code_index.builds(name):
-            self._keys[name] = self._declared[_tail(name)]
+        is_undeclared = name not in self._keys and name not in self.definition.depends_on
+        if is_undeclared and _tail(name) in self._declared and not self._code_index.builds(name):
+            self._keys[name] = self._key_of(self._declared[_tail(name)])
         return super()._key_of(name)
+
+    @cached_property
+    def _declared(self) -> dict[str, str]:
+        return {_tail(name): name for name in self.definition.depends_on}
 
     def _binding(self, variant: Variant, rendering: Rendering) -> Binding:
         key = variant, rendering.dialect or self.definition.dialect
@@ -148,12 +207,8 @@ class ModelUnit(DefinedUnit):
         output.faults += self._breaches(selected)
         if self.kind == "test":
             output.faults = tuple(fault for fault in output.faults if fault.kind != "duplicate_column")
-        if incremental := self.definition.incremental:
-            # A key that is unique in each batch is unique in the table only if it includes the merge key.
-            merged_on = set(incremental.unique_key)
-            keys = tuple(key for key in output.relation.keys if merged_on and merged_on <= set(key))
-            setting = repr((sorted(merged_on), incremental.strategy))
-            output.relation = replace(output.relation, rows=digest(output.relation.rows, setting), keys=keys)
+        if setting := self._row_settings:
+            output.relation = self.as_table(output.relation)
             output.code += "\n" + setting
             output.row_settings, output.full_build_rows = setting, digest(selected.rows, setting)
         if output.unreadable:
@@ -167,6 +222,11 @@ class ModelUnit(DefinedUnit):
         possible = [relation.column(column.name) for column in contract.columns if relation.open]
         breaches = contract_breaches(self.definition, [*relation.columns, *filter(None, possible)])
         return tuple(Fault("contract", name, message) for name, message in breaches)
+
+
+def _alters_nothing(write: Write) -> bool:
+    """Whether it only sets properties of a table."""
+    return write.kind == "alter" and write.relation.fingerprint == declare(write.name).fingerprint
 
 
 def _tail(name: str) -> str:

@@ -36,7 +36,7 @@ class ScriptUnit(DefinedUnit):
 
     def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
         super().__init__(definition, code_index, names, differs=differs)
-        self.sequence = definition.sequence
+        self.reads, self.sequence = self._tables_read(), definition.sequence
         self.is_applied = definition.kind == "migration" and not differs
         self.reruns = definition.kind != "migration"
         self._whole = code_index.scripts(definition)

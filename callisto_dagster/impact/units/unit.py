@@ -198,6 +198,9 @@ class TableLookup(Protocol):
 
     def relation(self, table: str) -> Relation: ...
 
+    def for_template(self, table: str) -> Relation:
+        """Never a stub, since a template may write other SQL for a column of unknown type."""
+
     def diff(self, table: str) -> RelationDiff:
         """How the table differs from the base. Empty on the base itself."""
 

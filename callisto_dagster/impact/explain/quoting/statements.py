@@ -10,7 +10,7 @@ from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
 from callisto_dagster.impact.explain.quoting.stand_ins import readable, stands_for_code
 from callisto_dagster.impact.explain.quoting.text_diff import TextDifference, difference, likeness, opening
-from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.units.unit import EditedSql, Output, TableState
 from callisto_dagster.model.fetched import PLACEHOLDER
 from callisto_dagster.readers.part import grouped
