@@ -11,7 +11,7 @@ from callisto_dagster.store.row_buffer import RowBuffer
 # The size of one commit. The `runs` step holds one such batch in memory.
 _BATCH_BYTES = 64_000_000
 # Events are merged this much at a time, while they are still in the processor's cache.
-_CHUNK_BYTES = 60_000
+_CHUNK_BYTES = 300_000
 
 
 class EventBatches:

@@ -13,8 +13,8 @@ from xxhash import xxh3_128
 from callisto_dagster.model.tables.events import EventFileRow
 
 _CHUNK = 1 << 20
-CHUNK_BYTES = 1 << 17
-_LINES_BYTES = 1 << 16
+CHUNK_BYTES = 1 << 16
+_LINES_BYTES = 1 << 15
 _LONGEST_CHARACTER_BYTES = 4
 _HAS_LINE_FEED = methodcaller("endswith", b"\n")
 
