@@ -16,9 +16,11 @@ _PULL_REF = re.compile(r"(?:refs/)?(?:pull/)?(\d{1,18})/(?:merge|head)")
 # Airflow's facet is large, so it is searched rather than decoded.
 _FILE_LOCATION = re.compile(rb'"fileloc":\s*"([^"\\]+)"')
 _MAP_INDEX = re.compile(rb'"map_index":\s*"?\d')
-# Patterns for polars, over a run's facets. The first matches each fact that is read from them, with the name
-# of its facet. The second matches if they hold a figure, or anything else that differs with every run.
-RUN_FACTS = r'"(?:airflow|dbt_run)":|"(?:fileloc|full_refresh|_deleted)":[^,}]*'
+# Patterns for polars, over a run's facets. The first matches each fact that is read from them, and the second
+# what says whose fact it is, and whether it counts. The third matches if they hold a figure, or anything else
+# that differs with every run.
+RUN_FACTS = r'"(?:fileloc|full_refresh)":[^,}]*'
+RUN_FACT_HOLDERS = r'"(?:airflow|dbt_run)":|"_deleted":[^,}]*'
 RUN_FIGURES = (
     r'"(?:trino_query_statistics|bigQueryJob|bigQuery_job|durationNs|bytesRead|recordsWritten)":'
     r'|"map_index":\s*"?[0-9]'

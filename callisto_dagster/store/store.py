@@ -34,10 +34,11 @@ DEFAULT_HOME = ".callisto"
 _ATTEMPTS = 20
 # Small enough that an upsert of recent rows rewrites little.
 _FILE_BYTES = 16_000_000
-# No two of these long texts are alike, and nothing filters on them.
 _AS_IS = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
 # Each small refresh adds a file, and every scan opens them all. Joining this few and small ones is quick.
 _MOST_TINY_FILES, _TINY_FILE_BYTES = 12, 250_000
+# These texts seldom repeat, and no range of them tells one file from another.
+_UNLIKE = ("event_json", "run_facets_json", "event_id", "run_id", "execution_id", "family")
 _PARQUET = WriterProperties(
     compression="ZSTD",
     compression_level=1,
@@ -45,7 +46,8 @@ _PARQUET = WriterProperties(
     # With these two, a page of long texts stays in the processor's cache until it is compressed.
     write_batch_size=128,
     data_page_size_limit=256_000,
-    column_properties={"event_json": _AS_IS, "run_facets_json": _AS_IS},
+    default_column_properties=ColumnProperties(statistics_enabled="CHUNK"),
+    column_properties=dict.fromkeys(_UNLIKE, _AS_IS),
 )
 # For a table that is written and read whole, dictionaries and statistics only take time.
 _REWRITTEN = WriterProperties(compression="ZSTD", compression_level=1, default_column_properties=_AS_IS)

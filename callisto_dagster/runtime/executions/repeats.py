@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.openlineage.facts import RUN_FACTS, RUN_FIGURES
+from callisto_dagster.openlineage.facts import RUN_FACT_HOLDERS, RUN_FACTS, RUN_FIGURES
 from callisto_dagster.runtime.executions.execution import ExecutedSql
 from callisto_dagster.runtime.executions.fold import STARTING_UP
 from callisto_dagster.runtime.executions.measures import DBT_SIZE, MAX_TOTAL, STATISTICS
@@ -22,9 +22,9 @@ _STARTED_AT = pl.coalesce("started_at", "first_event_at")
 
 def with_facts(runs: pl.LazyFrame) -> pl.LazyFrame:
     """Adds `facts`: all that `fold` reads of a run's facets. Facets that hold none of it are left out."""
-    facets = pl.col("run_facets_json")
-    runs = runs.with_columns(facts=facets.str.extract_all(f"{RUN_FACTS}|{RUN_FIGURES}").list.join("\n"))
-    return runs.with_columns(pl.when(pl.col("facts") != "").then(facets))
+    facets, read = pl.col("run_facets_json"), f"{RUN_FACTS}|{RUN_FIGURES}"
+    runs = runs.with_columns(facts=facets.str.extract_all(f"{read}|{RUN_FACT_HOLDERS}").list.join("\n"))
+    return runs.with_columns(pl.when(pl.col("facts").str.contains(read)).then(facets))
 
 
 def with_groups(runs: pl.DataFrame, sql: Mapping[str | None, ExecutedSql]) -> pl.DataFrame:

@@ -82,10 +82,10 @@ class ExecutionBuilder:
     def _runs(self, index: pl.DataFrame) -> pl.DataFrame:
         stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().to_list()))
         runs = with_facts(stored.filter(among("run_id", index["run_id"]))).collect()
-        # A join would copy every long text.
-        keys = runs.select(RUNS.key).with_row_index("place")
-        found = keys.join(index.select(*RUNS.key, "family"), on=RUNS.key, maintain_order="left")
-        return runs[found["place"]].with_columns(found["family"])
+        # A join of the whole rows would copy every long text.
+        families = index.select(*RUNS.key, "family")
+        found = runs.select(RUNS.key).join(families, on=RUNS.key, how="left", maintain_order="left")
+        return runs.with_columns(found["family"]).drop_nulls("family")
 
     def _facets(self, runs: pl.DataFrame) -> dict[str | None, str]:
         inputs, outputs = (runs[side].explode().struct.unnest() for side in ("inputs", "outputs"))

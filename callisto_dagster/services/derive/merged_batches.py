@@ -28,6 +28,8 @@ _BYTES_IN_MEMORY = 150_000_000
 # With more than this of events that wait for their run to end, the earliest are stored as they are.
 _BYTES_WAITING = 16_000_000
 
+_RunKey = tuple[str | None, str | None, str]
+
 
 class Merged(NamedTuple):
     """Rows of `runs`, with the rows of `facet_sets` and `sql_texts` that no earlier ones came with."""
@@ -58,7 +60,7 @@ def _buffer() -> RowBuffer[RunContent]:
 class MergedBatches:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._builder = FrameFile(file, _BYTES_IN_MEMORY), RunBuilder()
-        self._waiting: dict[tuple[str | None, ...], list[EventRow]] = {}
+        self._waiting: dict[_RunKey, list[EventRow]] = {}
         self._waiting_bytes = 0
         # The runs merged since the last batch, and for each of their events, its run's place among them.
         self._contents, self._places = _buffer(), list[int]()
@@ -70,7 +72,8 @@ class MergedBatches:
 
     def merge(self, rows: list[EventRow], *, are_last: bool) -> list[EventRow]:
         """Returns the events to store. Those of a run that has not ended come back from a later call."""
-        waiting, ready, ended = self._waiting, [], {}
+        waiting, ready = self._waiting, []
+        ended: dict[_RunKey, list[EventRow]] = {}
         for row in rows:
             if row.run_id is None:
                 ready.append(row)
@@ -83,9 +86,11 @@ class MergedBatches:
         for events in ended.values():
             ready += self._merge_run(events)
         self._waiting_bytes += _size(rows) - _size(ready)
-        while waiting and (are_last or self._waiting_bytes > _BYTES_WAITING):
-            ready += (events := self._merge_run(waiting.pop(next(iter(waiting)))))
+        for key in list(waiting) if are_last or self._waiting_bytes > _BYTES_WAITING else ():
+            ready += (events := self._merge_run(waiting.pop(key)))
             self._waiting_bytes -= _size(events)
+            if not are_last and self._waiting_bytes <= _BYTES_WAITING:
+                break
         return ready
 
     def _merge_run(self, rows: list[EventRow]) -> list[EventRow]:
@@ -105,8 +110,9 @@ class MergedBatches:
         events = offered.filter(pl.col("run_id").is_not_null()).with_columns(run=places)
         # A result counts only if it was merged from just the events that its run has in the batch.
         run, is_used = pl.col("run"), pl.col("is_new") & IS_OF_A_RUN
-        counts = events.select(is_used.all().over(run) & (run.n_unique().over(RUNS.key) == 1)).to_series()
-        merged, others = events.filter(counts), events.filter(~counts & is_used).drop("run")
+        is_whole = is_used.all().over(run) & (run.min().over(RUNS.key) == run.max().over(RUNS.key))
+        is_valid = events.select(is_whole).to_series()
+        merged, others = events.filter(is_valid), events.filter(~is_valid & is_used).drop("run")
         runs = [run_rows(merged, contents[merged["run"].unique(maintain_order=True)])]
         if others.height:
             runs.append(stored_runs(self._builder, others))

@@ -53,11 +53,14 @@ class Slice:
     earlier: pl.DataFrame | None = None
 
     @property
+    def in_span(self) -> pl.Expr:
+        return pl.col("started_at").is_between(*self.span, "left") if self.span else pl.lit(False)
+
+    @property
     def covers(self) -> pl.Expr:
         """A filter for the rows of `folded_runs` that this slice decides on."""
         from_history = pl.col("origin") == "query_history"
-        in_span = pl.col("started_at").is_between(*self.span, "left") if self.span else pl.lit(False)
-        return (~from_history & among("family", self.wanted["family"])) | (from_history & in_span)
+        return (~from_history & among("family", self.wanted["family"])) | (from_history & self.in_span)
 
 
 class Slices:
@@ -86,8 +89,11 @@ class Slices:
         """The rows of `folded_runs` that go, unless the slice gives them again."""
         # A run whose parent was named only by a later event leaves an execution of its own behind.
         adopted = part.wanted.filter(pl.col("run_id") != pl.col("family"))["run_id"]
-        found = stored.filter(part.covers | among("family", adopted))
-        rows = found.select("execution_id", "family", covered=part.covers).collect()
+        families = pl.concat([part.wanted["family"], adopted])
+        found = stored.filter(among("family", families) | part.in_span)
+        rows = found.select("execution_id", "family", "origin", "started_at").collect()
+        rows = rows.select("execution_id", "family", covered=part.covers)
+        rows = rows.filter(pl.col("covered") | among("family", adopted))
         if (doubtful := rows.filter(~pl.col("covered"))["family"]).is_empty():
             return rows
         return rows.filter(pl.col("covered") | ~among("family", self._members(doubtful)["family"]))
@@ -108,22 +114,25 @@ class Slices:
     def _of_batches(self, batches: BatchRange) -> Slice:
         """A family is folded with its last batch."""
         runs, batch = self._index(self._runs.filter(batches.holds)), pl.col("batch")
-        others = self._members(runs["family"], (batch < batches.first) | (batch > batches.last))
-        later = others.filter(batch > batches.last)["family"]
-        runs = pl.concat([runs, others]).filter(~among("family", later))
-        return Slice(runs, runs, earlier=self._earlier(runs))
+        latest, elsewhere = self._latest_ids(runs), (batch < batches.first) | (batch > batches.last)
+        # One search of the history serves both.
+        found = pl.concat([runs, self._members(pl.concat([runs["family"], latest]), elsewhere)])
+        later = found.filter(batch > batches.last)["family"]
+        ours = found.filter(among("family", runs["family"]), ~among("family", later))
+        is_alone = pl.col("family").is_unique() & (pl.col("family") == pl.col("run_id"))
+        earlier = found.filter(among("family", latest), is_alone, batch <= self._done.get(RUNS.name, 0))
+        return Slice(ours, ours, earlier=earlier)
 
-    def _earlier(self, runs: pl.DataFrame) -> pl.DataFrame | None:
-        """The latest run of each of these runs' jobs, where its stored row owes nothing to any other."""
+    def _latest_ids(self, runs: pl.DataFrame) -> pl.Series:
+        """The latest folded run of each of these runs' jobs, unless queries may have gone into its row."""
         done = self._done.get(RUNS.name)
         if not done or self._done.get(QUERIES.name) or runs.height < _FEWEST_TO_COMPARE:
-            return None
+            return runs["run_id"].clear()
         at, is_folded = pl.col("first_event_at"), pl.col("batch") <= done
         since = runs.select(at.median() - _LOOK_BACK).item()
         recent = self._runs.filter(is_folded, at >= since, among("job_name", runs["job_name"].unique()))
         latest = recent.group_by("job_namespace", "job_name").agg(pl.col("run_id").sort_by(at).last())
-        members = self._members(latest.collect()["run_id"])
-        return members.filter(is_folded, pl.col("family").is_unique(), pl.col("family") == pl.col("run_id"))
+        return latest.collect()["run_id"]
 
     def _changed_days(self) -> list[date]:
         changed = pl.concat(self._new[table.name].select("query_id") for table in BATCHED[1:])

@@ -48,7 +48,7 @@ def whole_runs(store: StoreReader, done: int, shard: Shard, merged: MergedBatche
         ranges += batch_ranges(alike, 0 if is_ready else limit)
     if not (ours := shard.cut(ranges, [batches.rows for batches in ranges])):
         return
-    builder, spread = RunBuilder(), _spread_runs(events, ranges, done)
+    builder, spread = RunBuilder(), _spread_runs(events, ranges, store.scan(RUNS) if done else None)
     waiting = spread.filter(pl.col("last").is_between(ours[0].first, ours[-1].last)).sort("last")
     portions = waiting.select("hash", portion=pl.col("events").cum_sum() // limit)
     with TemporaryFile() as file:
@@ -75,23 +75,32 @@ def whole_runs(store: StoreReader, done: int, shard: Shard, merged: MergedBatche
             yield merged_rows(builder, stored_runs(builder, portion))
 
 
-def _spread_runs(events: pl.LazyFrame, ranges: list[BatchRange], done: int) -> pl.DataFrame:
+def _spread_runs(
+    events: pl.LazyFrame, ranges: list[BatchRange], runs_so_far: pl.LazyFrame | None
+) -> pl.DataFrame:
     """The runs with new events that lie in more than one of the ranges, or also before them all."""
     starts = pl.Series([batches.first for batches in ranges])
     rounds, found = sum(batches.rows for batches in ranges) // _EVENTS_MATCHED + 1, []
     for number in range(rounds):
-        ours = events.filter(starts[0] <= _BATCH, _HASH % rounds == number)
-        every = ours.select(_HASH, _BATCH).collect().lazy()
-        if done:
-            # Comparing ids first is several times as quick as hashing the keys of all earlier events.
-            ids = ours.select(pl.col("run_id").unique()).collect().to_series()
-            old = events.filter(starts[0] > _BATCH, among("run_id", ids)).select(_HASH, _BATCH)
+        new = events.filter(starts[0] <= _BATCH, _HASH % rounds == number if rounds > 1 else True)
+        every = new.select(_HASH, _BATCH)
+        if runs_so_far is not None:
+            old = _earlier_events(events.filter(starts[0] > _BATCH), runs_so_far, new).select(_HASH, _BATCH)
             every = pl.concat([every, old.join(every, on="hash", how="semi")])
         runs = every.group_by("hash").agg(first=_BATCH.min(), last=_BATCH.max(), events=pl.len())
         runs_frame = runs.filter(pl.col("first") != pl.col("last")).collect()
         first, last = (starts.search_sorted(runs_frame[end], side="right") for end in ("first", "last"))
         found.append(runs_frame.filter(first != last))
     return pl.concat(found)
+
+
+def _earlier_events(old: pl.LazyFrame, runs: pl.LazyFrame, new: pl.LazyFrame) -> pl.LazyFrame:
+    """The old events with the run id of a new one. Each has a row in `runs`, which says where to look."""
+    ids = new.select(pl.col("run_id").unique()).collect().to_series()
+    known = runs.filter(among("run_id", ids)).select("run_id", "first_event_at").collect()
+    if known.is_empty():
+        return old.clear()
+    return old.filter(pl.col("event_time") >= known["first_event_at"].min(), among("run_id", known["run_id"]))
 
 
 class _HeldEvents:
