@@ -1,6 +1,8 @@
 """Reading tables, either as a snapshot names them or as they are now."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +17,39 @@ from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.store.aws import delta_options, polars_arguments
 from callisto_dagster.store.failures import read_errors, store_errors
 from callisto_dagster.store.frames import empty_frame, schema_of, to_rows
+from callisto_dagster.store.id_index import IdIndex
 
 
 class StoreReader:
     """Reads the latest version of each table. A table that was never written reads as empty."""
 
-    def __init__(self, url: str, options: Mapping[str, str]) -> None:
-        self.url = url
+    def __init__(self, url: str, options: Mapping[str, str], indexes: Path | None = None) -> None:
+        """`indexes` is the folder of each table's `IdIndex`."""
+        self.url, self._indexes = url, indexes
         self._options = dict(options)
 
     def scan(self, table: Table[Any]) -> pl.LazyFrame:
         """The table, lazily: filter and select before collecting, and only that much is read."""
         return self._scan(table, self._open(table))
+
+    def scan_holding(self, table: Table[Any], ids: pl.Series) -> pl.LazyFrame:
+        """At least the rows that have one of these values in one of the table's `ids` columns."""
+        files = self.files(table)
+        if files and self._indexes:
+            files = IdIndex(self._indexes, table).files_holding(files, ids, partial(self.scan_files, table))
+        return self.scan_files(table, files)
+
+    def scan_from(self, table: Table[Any], column: str, least: int | datetime) -> pl.LazyFrame:
+        """The rows with at least this value. Unlike a filter, it does not open the files that have none."""
+        files = []
+        if delta := self._open(table):
+            listed = pl.DataFrame(delta.get_add_actions(flatten=True))
+            # The log has times only to the millisecond.
+            bound = least - timedelta(milliseconds=1) if isinstance(least, datetime) else least
+            greatest = listed.get_column(f"max.{column}", default=None)
+            earlier = set() if greatest is None else set(listed["path"].filter(greatest < bound))
+            files = [file for file in delta.file_uris() if file.rpartition("/")[2] not in earlier]
+        return self.scan_files(table, files).filter(pl.col(column) >= least)
 
     def _scan(self, table: Table[Any], delta: DeltaTable | None) -> pl.LazyFrame:
         return self.scan_files(table, delta.file_uris() if delta else [])
@@ -116,8 +139,10 @@ class StoreReader:
 class Snapshot(StoreReader):
     """Reads the tables as one finished refresh left them, whatever is being written meanwhile."""
 
-    def __init__(self, url: str, options: Mapping[str, str], row: SnapshotRow | None) -> None:
-        super().__init__(url, options)
+    def __init__(
+        self, url: str, options: Mapping[str, str], row: SnapshotRow | None, indexes: Path | None = None
+    ) -> None:
+        super().__init__(url, options, indexes)
         # None before the first refresh, when every table is empty.
         self.row = row
         self._versions = {table.name: table.version for table in row.tables} if row else {}

@@ -24,6 +24,7 @@ from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.files import delete_files, has_local_version, trim_local_log
 from callisto_dagster.store.frames import empty_frame, to_frame
 from callisto_dagster.store.held import Held
+from callisto_dagster.store.id_index import IdIndex
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
 from callisto_dagster.store.writes import TableWrite, adding, replacing, upserting
@@ -32,6 +33,7 @@ FORMAT_VERSION = 2
 DEFAULT_HOME = ".callisto"
 
 _ATTEMPTS = 20
+_INDEXES = "id-index"
 # Small enough that an upsert of recent rows rewrites little.
 _FILE_BYTES = 16_000_000
 _AS_IS = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
@@ -75,6 +77,7 @@ class Store(StoreReader):
                 f"Delta tables cannot live in a path with `{found[0]}`", place=url, next_step=next_step
             )
         super().__init__(url, options or {} if self._remote else {})
+        self._indexes = self.folder / _INDEXES
         self._lease = lease_on(url, **options or {}) if url.startswith(S3_SCHEMES) else None
         # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
         self._opened: dict[str, DeltaTable] = {}
@@ -109,6 +112,9 @@ class Store(StoreReader):
         lease = Lease(f"{self.url}/{path}", self._options).held() if self._lease else nullcontext()
         with FileLock(self.folder / f"{path}.lock"), lease:
             yield
+
+    def _index(self, table: Table[Any]) -> IdIndex:
+        return IdIndex(self.folder / _INDEXES, table)
 
     def _confirm_lock(self) -> None:
         if self._lease and self._lock.is_locked:
@@ -171,7 +177,7 @@ class Store(StoreReader):
         """A reader fixed at these tables' current versions, for long work that must not hold the lock."""
         with self.locked():
             row = SnapshotRow(0, datetime.now(UTC), FORMAT_VERSION, "", self.versions(tables))
-        return Snapshot(self.url, self._options, row)
+        return Snapshot(self.url, self._options, row, self._indexes)
 
     def publish(self, tables: Iterable[Table[Any]], binder_version: str) -> SnapshotRow:
         """Makes the current version of each table the one that readers see."""
@@ -210,7 +216,14 @@ class Store(StoreReader):
         gone = (offered.clear() if deleted is None else deleted).select(table.key)
         if offered.is_empty() and gone.is_empty():
             return 0
-        return self._commit(table, lambda stored: upserting(table, stored, offered, gone))
+
+        def prepare(stored: pl.LazyFrame) -> TableWrite:
+            # Without the lock, the table may have moved on from the version that is being written to.
+            by_id = self._lock.is_locked and table.key[-1] in table.ids
+            ids = pl.concat([offered[table.key[-1]], gone[table.key[-1]]])
+            return upserting(table, stored, self.scan_holding(table, ids) if by_id else stored, offered, gone)
+
+        return self._commit(table, prepare)
 
     def replace(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, *where: pl.Expr) -> bool:
         """Puts the rows in place of those that match `where`, or of all. Returns whether that changed any."""
@@ -269,6 +282,7 @@ class Store(StoreReader):
         if delta is None:
             return 0
         with store_errors(self._url_of(table)):
+            self._index(table).keep_only(delta.file_uris())
             # Listed first, since a vacuum that deletes nothing still makes two commits.
             vacuum = partial(delta.vacuum, unused_hours, enforce_retention_duration=False, full=True)
             deleted = len(vacuum(dry_run=True) and vacuum(dry_run=False))
@@ -330,7 +344,10 @@ class Store(StoreReader):
         written = delta or self._open(table)
         # Some tables are written without the lock, so the version may be a later one.
         if written and written.version() == version + 1 and not write.predicate:
-            self._held.remember_rows(table, set(written.file_uris()).difference(files), write.rows)
+            new = set(written.file_uris()).difference(files)
+            self._held.remember_rows(table, new, write.rows)
+            for file in new if table.ids else ():
+                self._index(table).add(file, write.rows)
         if delta and not write.is_whole and len(files) >= _MOST_TINY_FILES:
             _join_tiny_files(delta)
 

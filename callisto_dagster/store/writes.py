@@ -53,10 +53,17 @@ def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
 
 
 def upserting(
-    table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, deleted: pl.DataFrame
+    table: Table[Any],
+    stored: pl.LazyFrame,
+    searched: pl.LazyFrame,
+    offered: pl.DataFrame,
+    deleted: pl.DataFrame,
 ) -> TableWrite:
-    """A table with a `recency` column is rewritten only on the days, or in the batches, that change."""
-    narrow = stored.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
+    """A table with a `recency` column is rewritten only on the days, or in the batches, that change.
+
+    `searched` holds at least those of the stored rows whose key is offered or deleted.
+    """
+    narrow = searched.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
     deleted = without_keys(deleted, offered, table)
     met = with_keys(narrow, pl.concat([offered.select(table.key), deleted]), table).collect(
         engine="streaming"

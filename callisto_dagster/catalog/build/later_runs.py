@@ -49,18 +49,22 @@ def changed_jobs(
 
     `listed` is what `listed_datasets` gives for each side, by identity. `states` are rows of `graph_jobs`.
     """
-    steady = states.select(variant_id="steady_variant")
-    old, new = (_comparable(rows.join(steady, on="variant_id", how="semi")) for rows in (before, after))
-    same = [name for name in new.columns if name not in (*_MOVING, "sql")]
-    later = new.join(old, on=same, nulls_equal=True, suffix="_before").filter(
-        pl.col("last_seen_at").is_between(pl.col("last_seen_at_before"), datetime.now(UTC)),
+    is_steady = pl.col("variant_id").is_in(states["steady_variant"].implode())
+    old, new = (_comparable(rows.filter(is_steady)) for rows in (before, after))
+    later = new.join(old, on=("variant_id", "unmoving"), suffix="_before").filter(
         pl.col("completed") > 0,
+        pl.col("last_seen_at").is_between(pl.col("last_seen_at_before"), datetime.now(UTC)),
         pl.col("executions") >= pl.col("executions_before"),
     )
     # Input facets count only for a job with no outputs, where they tell a test.
     checks = pl.when(~pl.col("has_outputs")).then("io_facets_id")
     datasets = pl.concat(
         rows.select("variant_id", "side", "position", *_NAME, "facets_id", checks) for rows in listed
+    )
+    edited = later.filter(pl.col("sql") != pl.col("sql_before"))
+    logic, logic_before = (column_without_dates(pl.col(name)) for name in ("sql", "sql_before"))
+    later = later.filter(
+        ~pl.col("variant_id").is_in(edited.filter(logic != logic_before)["variant_id"].implode())
     )
     later = later.join(datasets.unique(keep="none"), on="variant_id", how="anti")
     others = pl.concat(rows.select("variant_id", *_JOB) for rows in (before, after)).join(
@@ -74,18 +78,20 @@ def changed_jobs(
 
 
 def _comparable(variants: pl.DataFrame) -> pl.DataFrame:
+    """Each one's times, counts and `sql`, with a hash of all else but its datasets in `unmoving`."""
+
     def joined(part: pl.Expr) -> pl.Expr:
         return pl.col("statements").list.eval(part).list.join("\n;\n")
 
     field = pl.element().struct.field
     context = field("query_id", "dialect", "default_database", "default_schema").fill_null("")
-    text = joined(field("text"))
-    return variants.select(
-        pl.exclude(*_WIDE, "reported_names"),
+    unmoving = variants.select(
+        pl.exclude(*_WIDE, *_MOVING, "reported_names"),
         pl.col("reported_names").list.join("\0"),
         context=joined(pl.concat_str(context, separator="\0")),
-        sql=text,
-        logic=column_without_dates(text),
+    )
+    return variants.select(
+        "variant_id", *_JOB, *_MOVING, sql=joined(field("text")), unmoving=unmoving.hash_rows()
     )
 
 

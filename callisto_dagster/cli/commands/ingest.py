@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from callisto_dagster.cli.common import LOAD, Format, FormatOption, report, warn, workspace
+from callisto_dagster.cli.garbage import freezing_survivors
 
 PANEL = LOAD
 
@@ -26,10 +27,10 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Load files or folders, then bring the derived tables up to date."""
-    from callisto_dagster.render.formats.commands import facts_in_words
-    from callisto_dagster.services.ingest.files import ingest
+    with freezing_survivors(), workspace() as opened:
+        from callisto_dagster.render.formats.commands import facts_in_words
+        from callisto_dagster.services.ingest.files import ingest
 
-    with workspace() as opened:
         outcome = ingest(opened, paths, kind, namespace)
     for message in outcome.notes + outcome.problems:
         warn(message)

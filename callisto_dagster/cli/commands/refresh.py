@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from callisto_dagster.cli.common import LOAD, Format, FormatOption, report, warn, workspace
+from callisto_dagster.cli.garbage import freezing_survivors
 
 PANEL = LOAD
 
@@ -19,7 +20,7 @@ def command(
     from callisto_dagster.services.derive.refresh import refresh
     from callisto_dagster.services.ingest.warehouses import without_intervals
 
-    with workspace() as opened:
+    with freezing_survivors(), workspace() as opened:
         outcomes = refresh(replace(opened, config=without_intervals(opened.config)) if force else opened)
     for name, outcome in outcomes.items():
         for message in outcome.problems + outcome.notes:

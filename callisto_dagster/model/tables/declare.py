@@ -32,6 +32,8 @@ class Table(Generic[Row]):
     raw: bool = False
     # An integer or time column that grows as rows arrive, so that an upsert rewrites only recent files.
     recency: str | None = None
+    # Text columns of random ids that rows are looked up by. See `StoreReader.scan_holding`.
+    ids: tuple[str, ...] = ()
 
     @property
     def meaning(self) -> str:

@@ -150,12 +150,18 @@ class SqlTextRow(Struct, gc=False):
     dialect: Annotated[str | None, "The dialect, where the producer named one."]
 
 
-RAW_EVENTS = Table("raw_openlineage_events", EventRow, key=("event_id",), raw=True)
+RAW_EVENTS = Table("raw_openlineage_events", EventRow, key=("event_id",), raw=True, ids=("run_id",))
 RAW_REJECTS = Table("raw_openlineage_rejects", RejectRow, key=("reject_id",), raw=True)
 EVENT_FILES = Table("raw_openlineage_files", EventFileRow, key=("origin",), raw=True)
 KAFKA_OFFSETS = Table("raw_kafka_offsets", KafkaOffsetRow, key=("cluster", "topic", "partition"), raw=True)
 REMOVED_EVENTS = Table("raw_openlineage_removals", RemovedEventRow, key=("event_id",), raw=True)
-RUNS = Table("runs", RunRow, key=("job_namespace", "job_name", "run_id"), recency="batch")
+RUNS = Table(
+    "runs",
+    RunRow,
+    key=("job_namespace", "job_name", "run_id"),
+    recency="batch",
+    ids=("run_id", "parent_run_id"),
+)
 JOB_EVENTS = Table("job_events", JobEventRow, key=("event_id",))
 DATASET_EVENTS = Table("dataset_events", DatasetEventRow, key=("event_id",))
 FACET_SETS = Table("facet_sets", FacetSetRow, key=("facets_id",))

@@ -237,7 +237,9 @@ class CommitRow(Struct, gc=False):
 _JOB = ("job_namespace", "job_name")
 
 COMMITS = Table("raw_commits", CommitRow, key=("repository", "commit"), raw=True)
-FOLDED_RUNS = Table("folded_runs", FoldedRunRow, key=("execution_id",), recency="started_at")
+FOLDED_RUNS = Table(
+    "folded_runs", FoldedRunRow, key=("execution_id",), recency="started_at", ids=("execution_id", "family")
+)
 EXECUTIONS = Table("executions", ExecutionRow, key=("execution_id",), recency="started_at")
 JOB_VERSIONS = Table("job_versions", JobVersionRow, key=(*_JOB, "version_id"))
 JOB_VARIANTS = Table("job_variants", JobVariantRow, key=("variant_id",))

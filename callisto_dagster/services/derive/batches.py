@@ -1,9 +1,12 @@
 """Divides the rows of a table into ranges of batches that fit in memory."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
+
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.store.reader import StoreReader
 
 _ROWS_SAMPLED = 200
 
@@ -23,9 +26,13 @@ def among(column: str, values: Iterable[str | None]) -> pl.Expr:
     return pl.col(column).is_in(listed.drop_nulls().implode())
 
 
-def last_batch(table: pl.LazyFrame, known: int) -> int:
-    """The greatest batch number, or `known` if none is greater. Files of earlier batches are not read."""
-    return table.filter(pl.col("batch") > known).select(pl.max("batch")).collect().item() or known
+def after_batch(store: StoreReader, table: Table[Any], batch: int) -> pl.LazyFrame:
+    return store.scan_from(table, "batch", batch + 1)
+
+
+def last_batch(store: StoreReader, table: Table[Any], known: int) -> int:
+    """The greatest batch number, or `known` if none is greater."""
+    return after_batch(store, table, known).select(pl.max("batch")).collect().item() or known
 
 
 def batch_sizes(rows: pl.LazyFrame) -> list[tuple[int, int]]:

@@ -27,20 +27,20 @@ def read_sightings(store: StoreReader, since: Since | None, stored: pl.DataFrame
         _mentions(lambda table: changes[table].added),
     )
     ids = pl.concat([removed, added]).select("facets_id").unique().collect().to_series()
-    linking = _linking(store, pl.col("facets_id").is_in(ids.implode()))
+    linking = _linking(store.frame(FACET_SETS, pl.col("facets_id").is_in(ids.implode())).lazy())
     return _SIGHTINGS.updated(
         stored, removed.with_columns(linking), added.with_columns(linking), lambda: _all_mentions(store)
     )
 
 
 def _all_mentions(store: StoreReader) -> pl.LazyFrame:
-    return _mentions(store.scan).with_columns(_linking(store, pl.lit(True)))
+    return _mentions(store.scan).with_columns(_linking(store.scan(FACET_SETS)))
 
 
-def _linking(store: StoreReader, among: pl.Expr) -> pl.Expr:
-    """`facets_id` where those facets give the dataset another name, else null."""
+def _linking(facet_sets: pl.LazyFrame) -> pl.Expr:
+    """`facets_id` where it is one of these, and they give the dataset another name. Else null."""
     links = pl.col("facets_json").str.contains('"symlinks"|"previousIdentifier"')
-    ids = store.scan(FACET_SETS).filter(among).filter(links).select("facets_id").collect(engine="streaming")
+    ids = facet_sets.filter(links).select("facets_id").collect(engine="streaming")
     return pl.when(pl.col("facets_id").is_in(ids.to_series().implode())).then("facets_id")
 
 

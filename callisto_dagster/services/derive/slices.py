@@ -14,10 +14,12 @@ import polars as pl
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS
+from callisto_dagster.model.tables.runtime import FOLDED_RUNS
 from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
 from callisto_dagster.runtime.executions.execution import STATEMENT_RUN
 from callisto_dagster.services.derive.batches import (
     BatchRange,
+    after_batch,
     among,
     batch_ranges,
     batch_sizes,
@@ -68,7 +70,7 @@ class Slices:
 
     def __init__(self, store: StoreReader, done: Mapping[str, int]) -> None:
         self._store, self._done = store, done
-        self._new = {t.name: store.scan(t).filter(pl.col("batch") > done.get(t.name, 0)) for t in BATCHED}
+        self._new = {t.name: after_batch(store, t, done.get(t.name, 0)) for t in BATCHED}
         self._runs, self._family = store.scan(RUNS), _family(store)
         self._max_rows = _SLICE_ROWS
         self._sizes = batch_sizes(self._new[RUNS.name])
@@ -85,11 +87,12 @@ class Slices:
         for batches in batch_ranges(ours, self._max_rows):
             yield self._of_batches(batches)
 
-    def replaced(self, part: Slice, stored: pl.LazyFrame) -> pl.DataFrame:
+    def replaced(self, part: Slice, store: StoreReader) -> pl.DataFrame:
         """The rows of `folded_runs` that go, unless the slice gives them again."""
         # A run whose parent was named only by a later event leaves an execution of its own behind.
         adopted = part.wanted.filter(pl.col("run_id") != pl.col("family"))["run_id"]
         families = pl.concat([part.wanted["family"], adopted])
+        stored = store.scan(FOLDED_RUNS) if part.span else store.scan_holding(FOLDED_RUNS, families)
         found = stored.filter(among("family", families) | part.in_span)
         rows = found.select("execution_id", "family", "origin", "started_at").collect()
         rows = rows.select("execution_id", "family", covered=part.covers)
@@ -103,7 +106,8 @@ class Slices:
 
     def _members(self, families: pl.Series, *where: pl.Expr) -> pl.DataFrame:
         """The runs of these families."""
-        related = self._runs.filter(*where, among("run_id", families) | among("parent_run_id", families))
+        related = self._store.scan_holding(RUNS, families)
+        related = related.filter(*where, among("run_id", families) | among("parent_run_id", families))
         return self._index(related).filter(among("family", families))
 
     def _with_families(self, runs: pl.LazyFrame) -> pl.DataFrame:
@@ -113,7 +117,7 @@ class Slices:
 
     def _of_batches(self, batches: BatchRange) -> Slice:
         """A family is folded with its last batch."""
-        runs, batch = self._index(self._runs.filter(batches.holds)), pl.col("batch")
+        runs, batch = self._index(self._new[RUNS.name].filter(batches.holds)), pl.col("batch")
         latest, elsewhere = self._latest_ids(runs), (batch < batches.first) | (batch > batches.last)
         # One search of the history serves both.
         found = pl.concat([runs, self._members(pl.concat([runs["family"], latest]), elsewhere)])

@@ -17,6 +17,7 @@ from callisto_dagster.openlineage.merging import RunBuilder
 from callisto_dagster.openlineage.runs import IS_OF_A_RUN
 from callisto_dagster.services.derive.batches import (
     BatchRange,
+    after_batch,
     among,
     batch_ranges,
     batch_sizes,
@@ -36,8 +37,8 @@ _HASH = pl.struct(RUNS.key).hash().alias("hash")
 
 def whole_runs(store: StoreReader, done: int, shard: Shard, merged: MergedBatches | None) -> Iterator[Merged]:
     """Events after batch `done` are new. A run belongs to the shard that has its last batch."""
-    events = store.scan(RAW_EVENTS).filter(IS_OF_A_RUN)
-    if not (sizes := batch_sizes(events.filter(done < _BATCH))):
+    events = after_batch(store, RAW_EVENTS, done).filter(IS_OF_A_RUN)
+    if not (sizes := batch_sizes(events)):
         return
     limit = _PORTION_EVENTS
     if len(sizes) > 1:
@@ -48,13 +49,14 @@ def whole_runs(store: StoreReader, done: int, shard: Shard, merged: MergedBatche
         ranges += batch_ranges(alike, 0 if is_ready else limit)
     if not (ours := shard.cut(ranges, [batches.rows for batches in ranges])):
         return
-    builder, spread = RunBuilder(), _spread_runs(events, ranges, store.scan(RUNS) if done else None)
+    builder, spread = RunBuilder(), _spread_runs(store, events, ranges, done)
     waiting = spread.filter(pl.col("last").is_between(ours[0].first, ours[-1].last)).sort("last")
     portions = waiting.select("hash", portion=pl.col("events").cum_sum() // limit)
     with TemporaryFile() as file:
         held = _HeldEvents(FrameFile(file), portions)
         if (earlier := waiting.filter(pl.col("first") < ours[0].first)).height:
-            before = events.filter(earlier["first"].min() <= _BATCH, ours[0].first > _BATCH)
+            before = store.scan_from(RAW_EVENTS, "batch", earlier.select(pl.min("first")).item())
+            before = before.filter(IS_OF_A_RUN, ours[0].first > _BATCH)
             before = before.filter(_HASH.is_in(earlier["hash"].implode()))
             for batches in batch_ranges(batch_sizes(before), limit):
                 held.add(before.filter(batches.holds).collect())
@@ -76,31 +78,24 @@ def whole_runs(store: StoreReader, done: int, shard: Shard, merged: MergedBatche
 
 
 def _spread_runs(
-    events: pl.LazyFrame, ranges: list[BatchRange], runs_so_far: pl.LazyFrame | None
+    store: StoreReader, events: pl.LazyFrame, ranges: list[BatchRange], done: int
 ) -> pl.DataFrame:
     """The runs with new events that lie in more than one of the ranges, or also before them all."""
     starts = pl.Series([batches.first for batches in ranges])
     rounds, found = sum(batches.rows for batches in ranges) // _EVENTS_MATCHED + 1, []
     for number in range(rounds):
-        new = events.filter(starts[0] <= _BATCH, _HASH % rounds == number if rounds > 1 else True)
+        new = events.filter(_HASH % rounds == number) if rounds > 1 else events
         every = new.select(_HASH, _BATCH)
-        if runs_so_far is not None:
-            old = _earlier_events(events.filter(starts[0] > _BATCH), runs_so_far, new).select(_HASH, _BATCH)
+        if done:
+            ids = new.select(pl.col("run_id").unique()).collect().to_series()
+            old = store.scan_holding(RAW_EVENTS, ids).filter(IS_OF_A_RUN, starts[0] > _BATCH)
+            old = old.filter(among("run_id", ids)).select(_HASH, _BATCH)
             every = pl.concat([every, old.join(every, on="hash", how="semi")])
         runs = every.group_by("hash").agg(first=_BATCH.min(), last=_BATCH.max(), events=pl.len())
         runs_frame = runs.filter(pl.col("first") != pl.col("last")).collect()
         first, last = (starts.search_sorted(runs_frame[end], side="right") for end in ("first", "last"))
         found.append(runs_frame.filter(first != last))
     return pl.concat(found)
-
-
-def _earlier_events(old: pl.LazyFrame, runs: pl.LazyFrame, new: pl.LazyFrame) -> pl.LazyFrame:
-    """The old events with the run id of a new one. Each has a row in `runs`, which says where to look."""
-    ids = new.select(pl.col("run_id").unique()).collect().to_series()
-    known = runs.filter(among("run_id", ids)).select("run_id", "first_event_at").collect()
-    if known.is_empty():
-        return old.clear()
-    return old.filter(pl.col("event_time") >= known["first_event_at"].min(), among("run_id", known["run_id"]))
 
 
 class _HeldEvents:

@@ -42,10 +42,11 @@ class EventBatches:
             self._batch.clear()
 
     def _write(self, rows: pl.DataFrame) -> None:
-        store, time, event_id = self._store, rows["event_time"], pl.col("event_id")
+        store, time, event_id = self._store, pl.col("event_time"), pl.col("event_id")
         with store.locked():
             # A duplicate has the same time, so the files of other times need not be searched for it.
-            near = store.scan(RAW_EVENTS).filter(pl.col("event_time").is_between(time.min(), time.max()))
+            near = store.scan_from(RAW_EVENTS, "event_time", rows.select(time.min()).item())
+            near = near.filter(time <= rows.select(time.max()).item())
             ours = rows.lazy().select(event_id)
             stored = near.select(event_id).join(ours, on="event_id", how="semi").collect().to_series()
             is_removed = among("event_id", store.scan(REMOVED_EVENTS).select(event_id).collect().to_series())
@@ -64,4 +65,4 @@ class EventBatches:
     def _next_batch(self) -> int:
         """The next batch number. It also exceeds the table's version, so a deletion never frees one."""
         version = self._store.version(RAW_EVENTS)
-        return last_batch(self._store.scan(RAW_EVENTS), 0 if version is None else version + 1) + 1
+        return last_batch(self._store, RAW_EVENTS, 0 if version is None else version + 1) + 1

@@ -22,10 +22,10 @@ def _fold(share: Share) -> Outcome:
     for part in slices.of(share.shard):
         rows = builder.rows(part)
         with share.writing() as store:
-            store.upsert(FOLDED_RUNS, rows, deleted=slices.replaced(part, store.scan(FOLDED_RUNS)))
+            store.upsert(FOLDED_RUNS, rows, deleted=slices.replaced(part, store))
         folded += rows.height
         share.workspace.progress(f"folding runs: {folded:,} executions")
-    last = {table.name: last_batch(share.inputs.scan(table), done.get(table.name, 0)) for table in BATCHED}
+    last = {table.name: last_batch(share.inputs, table, done.get(table.name, 0)) for table in BATCHED}
     return Outcome({"executions folded": folded}, cursor=msgspec.json.encode(last).decode())
 
 

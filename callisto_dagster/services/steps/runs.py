@@ -17,7 +17,7 @@ from callisto_dagster.model.tables.events import (
 )
 from callisto_dagster.openlineage.clock import IN_FUTURE
 from callisto_dagster.openlineage.merging import RunBuilder
-from callisto_dagster.services.derive.batches import among, batch_ranges, batch_sizes, last_batch
+from callisto_dagster.services.derive.batches import after_batch, among, batch_ranges, batch_sizes, last_batch
 from callisto_dagster.services.derive.merged_batches import Merged
 from callisto_dagster.services.derive.shards import Share, SharedWork
 from callisto_dagster.services.derive.step import Step
@@ -39,7 +39,7 @@ def _merge(share: Share) -> Outcome:
         writer.add(portion)
     writer.flush()
     _merge_static(share, done)
-    return Outcome({"runs merged": count}, cursor=str(last_batch(share.inputs.scan(RAW_EVENTS), done)))
+    return Outcome({"runs merged": count}, cursor=str(last_batch(share.inputs, RAW_EVENTS, done)))
 
 
 class _RunWriter:
@@ -72,7 +72,7 @@ class _RunWriter:
 
 def _merge_static(share: Share, done: int) -> None:
     """Job and dataset events, of which each gives one row."""
-    static = share.inputs.scan(RAW_EVENTS).filter(pl.col("batch") > done, pl.col("kind") != "run", ~IN_FUTURE)
+    static = after_batch(share.inputs, RAW_EVENTS, done).filter(pl.col("kind") != "run", ~IN_FUTURE)
     builder = RunBuilder()
     for batches in share.shard.cut(batch_ranges(batch_sizes(static), _STATIC_EVENTS_PER_WRITE)):
         rows = to_rows(RAW_EVENTS, static.filter(batches.holds).collect())
