@@ -135,11 +135,11 @@ def test_a_model_that_writes_out_a_tables_name_is_found(report_on, written):
     assert "shop/models/written.sql" in {one.file for one in report.impacts if one.effect == "fails"}
 
 
-@pytest.mark.parametrize("call", ["source(x, 'sa' ~ y ~ 'es')", "source('e' ~ 'u', z ~ 'a' ~ y ~ 'es')"])
+@pytest.mark.parametrize("call", ["source(x, 'sa' ~ y ~ 'es')", "source('e' ~ 'u', x[:0] ~ 'sa' ~ y ~ 'es')"])
 def test_a_reader_that_computes_both_names_of_a_source_is_found(report_on, call):
     base = FILES | {
         "shop/models/computed.yml": "sources: [{name: eu, tables: [{name: sales}]}]",
-        "shop/models/computed.sql": f"{{% set x, y, z = 'eu', 'l', 's' %}}select amount from {{{{ {call} }}}}",
+        "shop/models/computed.sql": f"{{% set x, y = 'eu', 'l' %}}select amount from {{{{ {call} }}}}",
     }
     report = report_on(base, edited(base, "a column goes from a table with a namesake"))
     assert "shop/models/computed.sql" in {one.file for one in report.impacts if one.effect == "fails"}

@@ -56,6 +56,7 @@ TEMPLATES = [
     "{{ a) }}",
     "{{ a ? }}",
     "{# a",
+    "{%s}",
     "{% if a %}",
     "{% autoescape true %}<{{ a ~ '<' ~ '<' | safe }}{% set x %}<{% endset %}{{ x }}{% endautoescape %}",
     "{% set b = 1 %}{% include 'part' %}{% include 'part' without context %}{% include 'x' ignore missing %}",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
-from jinja2 import Undefined, meta, nodes
+from jinja2 import Undefined, meta
 
 from callisto_dagster.readers.sandbox.branches import UNDECIDED, Branches
 from callisto_dagster.readers.sandbox.environment import Environment, StopError
@@ -123,7 +123,7 @@ def render_script(job: ScriptJob, reply: RenderResult) -> None:
     }
     template = parse(environment, job.text)
     # A caller that we do not know of may pass other values, so these all count as settings.
-    given = meta.find_undeclared_variables(nodes.Template(template.body).set_environment(environment))  # type: ignore[arg-type]
+    given = meta.find_undeclared_variables(environment.parse(job.text))
     branches = Branches({}, reply, given - job.fixed_variables)
     _CURRENT.set((job, reply, branches))
     with branches.recording():

@@ -1,6 +1,5 @@
 """Parses a template, and refuses what Jinja would refuse before running it."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -26,16 +25,16 @@ class ParsedTemplate:
 
 def parse(environment: Environment, text: str) -> ParsedTemplate:
     with suppress(ValueError, TemplateSyntaxError):
-        return _TemplateParser(environment, tokens_of(text)).template()
+        return _TemplateParser(environment, TokenStream(tokens_of(text), None, None)).template()
     return _TemplateParser(environment, environment.lexer.tokenize(text)).template()
 
 
 class _TemplateParser(Parser):
     """Notes whatever Jinja's compiler may refuse, so that only such a template has to be compiled."""
 
-    def __init__(self, environment: Environment, tokens: Iterable[Token]) -> None:
+    def __init__(self, environment: Environment, tokens: TokenStream) -> None:
         super().__init__(environment, "")
-        self.stream = TokenStream(tokens, None, None)
+        self.stream = tokens
         self._words: set[str] = set()
         self._assigned: set[str] = set()
         self._may_be_refused = False
