@@ -212,7 +212,7 @@ class Store(StoreReader):
 
         Returns how many rows are new, different or gone.
         """
-        offered = to_frame(table, rows).unique(table.key, keep="last", maintain_order=True)
+        offered = to_frame(table, rows).filter(pl.struct(table.key).is_last_distinct())
         gone = (offered.clear() if deleted is None else deleted).select(table.key)
         if offered.is_empty() and gone.is_empty():
             return 0

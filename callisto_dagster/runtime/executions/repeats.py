@@ -17,10 +17,11 @@ from callisto_dagster.runtime.executions.measures import DBT_SIZE, MAX_TOTAL, ST
 from callisto_dagster.runtime.versions.logic import SEPARATOR
 from callisto_dagster.runtime.versions.volatile_literals import stable_name
 
+_IDENTITY = "family", "job_namespace", "job_name"
 _STARTED_AT = pl.coalesce("started_at", "first_event_at")
 
 
-def with_facts(runs: pl.LazyFrame) -> pl.LazyFrame:
+def with_facts(runs: pl.DataFrame) -> pl.DataFrame:
     """Adds `facts`: all that `fold` reads of a run's facets. Facets that hold none of it are left out."""
     facets, read = pl.col("run_facets_json"), f"{RUN_FACTS}|{RUN_FIGURES}"
     runs = runs.with_columns(facts=facets.str.extract_all(f"{read}|{RUN_FACT_HOLDERS}").list.join("\n"))
@@ -76,7 +77,7 @@ def copied_rows(
         started_at=_STARTED_AT,
         wall_ms="duration_ms",
         query_ids=pl.concat_list(pl.col("query_id").str.to_lowercase()).list.drop_nulls(),
-        execution_id=pl.Series(map(digest, runs["family"], runs["job_namespace"], runs["job_name"])),
+        execution_id=pl.Series(list(map(digest, *(runs[name].to_list() for name in _IDENTITY)))),
         records_read=_records_read(runs["inputs"]),
     )
     shared = folded.drop(set(own.columns) - {"group", "sql_id"})

@@ -81,7 +81,7 @@ class ExecutionBuilder:
 
     def _runs(self, index: pl.DataFrame) -> pl.DataFrame:
         stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().to_list()))
-        runs = with_facts(stored.filter(among("run_id", index["run_id"]))).collect()
+        runs = with_facts(stored.collect().filter(among("run_id", index["run_id"])))
         # A join of the whole rows would copy every long text.
         families = index.select(*RUNS.key, "family")
         found = runs.select(RUNS.key).join(families, on=RUNS.key, how="left", maintain_order="left")
