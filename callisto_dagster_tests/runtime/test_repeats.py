@@ -96,6 +96,14 @@ def test_copied_rows_equal_folded_ones(workspace, tmp_path, monkeypatch):
     assert copies[0] > 300
     assert copies[1] > 8
 
+    # In a rebuild, the last day copies the rows of the slice before it.
+    monkeypatch.setattr(slices, "_SLICE_ROWS", 1)
+    builder = folding.ExecutionBuilder(workspace.store, ())
+    rebuilt = pl.concat(map(builder.rows, slices.Slices(workspace.store, {}).of(Shard(0, 1))))
+    assert copies[3] > 8
+    assert_frame_equal(workspace.store.frame(FOLDED_RUNS).sort("execution_id"), rebuilt.sort("execution_id"))
+
+    monkeypatch.setattr(slices, "_SLICE_ROWS", 10_000)
     monkeypatch.setattr(folding, "with_facts", lambda own: own)
     monkeypatch.setattr(
         folding, "with_groups", lambda own, _: own.with_columns(group=pl.lit(None, pl.UInt64))

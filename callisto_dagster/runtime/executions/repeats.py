@@ -34,8 +34,7 @@ def with_groups(runs: pl.DataFrame, sql: Mapping[str | None, ExecutedSql]) -> pl
     traits = pl.struct(*_traits(), "facts", sql=pl.col("sql_id").replace(texts))
     is_alone = (pl.col("family") == pl.col("run_id")) & pl.col("family").is_unique()
     has_figures = pl.col("facts").str.contains(RUN_FIGURES).fill_null(False)
-    grouped = runs.with_columns(group=pl.when(is_alone & ~has_figures).then(traits.hash()))
-    return grouped.with_columns(group=pl.when(pl.col("group").is_duplicated()).then("group")).drop("facts")
+    return runs.with_columns(group=pl.when(is_alone & ~has_figures).then(traits.hash())).drop("facts")
 
 
 def _traits() -> list[pl.Expr]:

@@ -30,11 +30,19 @@ class ExecutionBuilder:
     def __init__(self, store: StoreReader, rules: tuple[EnvironmentRule, ...]) -> None:
         self._store, self._rules = store, rules
         self._described: dict[ExecutionSetup, Description] = {}
+        self._forget_groups()
+
+    def _forget_groups(self) -> None:
+        # For each group of like runs in the slices so far, one row, and the holes of its SQL that count.
+        self._groups = to_frame(FOLDED_RUNS, []).with_columns(group=pl.Series([], dtype=pl.UInt64))
+        self._holes: dict[int, Sequence[int]] = {}
 
     def rows(self, part: Slice) -> pl.DataFrame:
         """The rows of `folded_runs` that the slice covers."""
         if len(self._described) > _MAX_DESCRIBED:
             self._described.clear()
+        if self._groups.height > _MAX_DESCRIBED:
+            self._forget_groups()
         earlier = part.runs.clear() if part.earlier is None else part.earlier
         runs, queries = self._runs(pl.concat([earlier, part.runs])), self._queries(part.queries)
         context = Context(self._facets(runs), self._sql(runs), self._rules, dialect_of, _spelling)
@@ -42,42 +50,44 @@ class ExecutionBuilder:
         # Which queries are a run's own depends on its times, so with any about, no two runs are alike.
         if not queries:
             runs, is_earlier = with_groups(runs, context.sql), among("family", earlier["family"])
-            runs, stored = runs.filter(~is_earlier), self._stored_rows(runs.filter(is_earlier))
-            copied = self._repeated(runs, stored, context)
+            runs, earlier = runs.filter(~is_earlier), runs.filter(is_earlier)
+            self._learn_stored(earlier.filter(_in_groups_of(runs), ~_in_groups_of(self._groups)))
+            self._learn_repeated(runs, context)
+            copied = to_frame(FOLDED_RUNS, [])
+            if (repeats := runs.filter(_in_groups_of(self._groups))).height:
+                copied = to_frame(FOLDED_RUNS, copied_rows(repeats, self._groups, self._holes, context.sql))
             frames, runs = [copied], runs.filter(~among("family", copied["family"]))
         frames.append(to_frame(FOLDED_RUNS, fold(_by_family(runs), queries, context, self._described)))
         return pl.concat(frames).filter(part.covers)
 
-    def _stored_rows(self, earlier: pl.DataFrame) -> pl.DataFrame:
-        """The rows of these runs that others can copy, each with its run's `group`."""
+    def _learn_stored(self, earlier: pl.DataFrame) -> None:
+        """Keeps the stored rows of these runs for their groups, if others can copy them."""
+        if earlier.is_empty():
+            return
         datasets = pl.col("inputs").list.len() + pl.col("outputs").list.len()
-        groups = earlier.drop_nulls("group").select("family", "group", reported=datasets)
-        stored = to_frame(FOLDED_RUNS, [])
-        if groups.height:
-            recent = pl.col("started_at") >= earlier["first_event_at"].min()
-            stored = self._store.frame(FOLDED_RUNS, recent, among("family", groups["family"]))
+        groups = earlier.select("family", "group", reported=datasets)
+        recent = pl.col("started_at") >= earlier["first_event_at"].min()
+        stored = self._store.frame(FOLDED_RUNS, recent, among("family", groups["family"]))
         # A row does not show which of its SQL's dates count, nor which datasets were scratch tables.
         is_plain = (pl.col("dates").fill_null("") == "") & (datasets == pl.col("reported"))
-        return stored.join(groups, on="family").filter(is_plain).drop("reported").unique("group")
+        rows = stored.join(groups, on="family").filter(is_plain).drop("reported").unique("group")
+        self._groups = pl.concat([self._groups, rows])
 
-    def _repeated(self, runs: pl.DataFrame, stored: pl.DataFrame, context: Context) -> pl.DataFrame:
-        """The rows of those runs that can copy a stored row, or that of the first in their group."""
+    def _learn_repeated(self, runs: pl.DataFrame, context: Context) -> None:
+        """Folds the first run of each new group that has several."""
         group = pl.col("group")
-        firsts = runs.filter(
-            group.is_not_null(), group.is_first_distinct(), ~group.is_in(stored["group"].implode())
-        )
-        rows, holes = [], {}
+        is_first = group.is_not_null() & group.is_duplicated() & group.is_first_distinct()
+        firsts = runs.filter(is_first & ~_in_groups_of(self._groups))
+        rows, keys = [], []
         for key, run in zip(firsts["group"], to_rows(RUNS, firsts), strict=True):
             row, description = fold_alone(run, context, self._described)
             # A copy has its run's datasets as they are, so none of them may be a scratch table.
             if not description.transient:
                 rows.append(row)
-                holes[key] = description.logic.holes
-        folded = to_frame(FOLDED_RUNS, rows).with_columns(group=pl.Series(list(holes), dtype=pl.UInt64))
-        folded = pl.concat([stored, folded])
-        if (repeats := runs.filter(group.is_in(folded["group"].implode()))).is_empty():
-            return to_frame(FOLDED_RUNS, [])
-        return to_frame(FOLDED_RUNS, copied_rows(repeats, folded, holes, context.sql))
+                keys.append(key)
+                self._holes[key] = description.logic.holes
+        folded = to_frame(FOLDED_RUNS, rows).with_columns(group=pl.Series(keys, dtype=pl.UInt64))
+        self._groups = pl.concat([self._groups, folded])
 
     def _runs(self, index: pl.DataFrame) -> pl.DataFrame:
         stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().to_list()))
@@ -135,6 +145,10 @@ class ExecutionBuilder:
             )
             for row, parts in zip(rows, split_volatile([row.query_text or "" for row in rows]), strict=True)
         ]
+
+
+def _in_groups_of(others: pl.DataFrame) -> pl.Expr:
+    return pl.col("group").is_in(others["group"].implode())
 
 
 def _by_family(runs: pl.DataFrame) -> dict[str, list[RunRow]]:

@@ -43,6 +43,8 @@ def _merge(share: Share) -> Outcome:
 
 
 class _RunWriter:
+    """Writes portions of runs together, with just the facets and the SQL that they refer to."""
+
     def __init__(self, share: Share) -> None:
         self._share, self._bytes = share, 0
         self._portions: list[Merged] = []
@@ -57,7 +59,9 @@ class _RunWriter:
         """The facets and the SQL go first, since the runs refer to them."""
         if not self._bytes:
             return
-        runs, facet_sets, sql_texts = map(pl.concat, zip(*self._portions, strict=True))
+        runs = pl.concat(portion.runs for portion in self._portions)
+        facet_sets = pl.concat(portion.facet_sets for portion in self._portions)
+        sql_texts = pl.concat(portion.sql_texts for portion in self._portions)
         datasets = pl.concat([runs["inputs"], runs["outputs"]]).explode().struct.unnest()
         facet_ids = pl.concat([runs["job_facets_id"], datasets["facets_id"], datasets["io_facets_id"]])
         has_facets, has_sql = among("facets_id", facet_ids.unique()), among("sql_id", runs["sql_id"].unique())

@@ -46,7 +46,8 @@ class _Parts:
 
     def members(self, members: dict[str, Raw]) -> dict[str, Raw]:
         """The stored form of the object whose members these are."""
-        stored, known = {}, self._known.get
+        stored: dict[str, Raw] = {}
+        known = self._known.get
         if not (special := special_keys(tuple(members))):
             for name, text in members.items():
                 stored[name] = known(key := xxh3_128_digest(text)) or self._new_part(key, text)
@@ -92,7 +93,7 @@ class _Parts:
         return part
 
 
-# What is said of a run is seldom said again once it is over, and must not push out what comes back daily.
+# What is said of a run or of its counts is seldom said again, and must not push out what comes back daily.
 _RUN_FACETS = _Parts(3, 2_000_000)
 _JOB_FACETS = _Parts(2, 24_000_000, _Parts(3, 8_000_000))
 _DATASET_FACETS = _Parts(3, 24_000_000, _Parts(4, 8_000_000))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
@@ -47,7 +47,7 @@ class UsualEvent(_Exact):
     producer: str | UnsetType | None = UNSET
 
     # Gets an event's short texts. A subclass adds a field for each other one, such as `schemaURL`.
-    texts: ClassVar[Callable[[Any], tuple[object, ...]]] = attrgetter(*_TEXTS)
+    texts = attrgetter(*_TEXTS)
 
 
 class _Decoder:
