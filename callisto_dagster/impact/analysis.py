@@ -24,7 +24,8 @@ from callisto_dagster.impact.explain.unread import (
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.propagate.walk import Propagation, walk
+from callisto_dagster.impact.propagate.propagation import Propagation
+from callisto_dagster.impact.propagate.walk import walk
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.rows.effects import RowEffects
 from callisto_dagster.impact.tagged.flows import new_flows

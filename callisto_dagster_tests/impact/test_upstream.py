@@ -23,6 +23,16 @@ PROJECT = {
     "dbt_project.yml": "name: shop\nprofile: shop\n",
     "profiles.yml": "shop: {outputs: {prod: {type: duckdb, database: dw, schema: main}}}",
 }
+SETTINGS = [
+    "{{ config(alias='moved') }}",
+    "{{ config(schema='other') }}",
+    "{{ config(materialized='incremental', incremental_strategy='append') }}",
+    "{{ config(materialized='ephemeral') }}",
+    "{{ config(alias != 'moved') }}",
+    "{{ ref('missing') }}",
+    "{% do run_query(other_package.macro()) %}",
+    None,
+]
 INCREMENTAL = "{{ config(materialized='incremental', unique_key='%s') }}\n"
 
 
@@ -60,12 +70,21 @@ def as_dbt(estate, models, seed):
     return files
 
 
+def with_other_settings(estate, edited, base):
+    """Moves, breaks, deletes or configures a model, half of the time on top of an edit to some SQL."""
+    files = dict(estate.random.choice([edited, base]))
+    path = estate.random.choice([path for path in files if path.startswith("models/")])
+    before = estate.random.choice(SETTINGS)
+    return files | {path: before and before + files[path]}
+
+
 @pytest.mark.parametrize("seed", range(ESTATES))
 def test_generated_edits(analysed, seed):
     estate = Estate(seed, size=20)
     base = as_dbt(estate, estate.models, seed)
-    for _ in range(6):
+    for _ in range(4):
         analysed(base, as_dbt(estate, estate.edited()[0], seed))
+        analysed(base, with_other_settings(estate, as_dbt(estate, estate.edited()[0], seed), base))
 
 
 def models(**texts):
@@ -94,6 +113,12 @@ def test_the_other_branch_of_a_union_is_not_followed_upstream(analysed):
     )
     assert ("both", "id", "changed") in effects(analysis)
     assert evaluated(analysis) == {"edited", "both"}
+
+
+def test_nor_is_it_when_the_first_branch_gets_another_name(analysed):
+    base = SIDES | models(both="select * from @edited union all select * from @near")
+    head = base | {"models/edited.sql": "{{ config(alias='moved') }}" + base["models/edited.sql"]}
+    assert evaluated(analysed(base, head)) == {"edited", "both"}
 
 
 def test_a_unique_key_from_far_upstream_keeps_a_join_from_changing_rows(analysed):
@@ -130,6 +155,8 @@ def test_an_input_that_names_the_edited_table_in_plain_sql_gets_no_stub(analysed
     )
     head = base | {"models/edited.sql": base["models/edited.sql"].replace("(code ", "(name ")}
     assert ("joined", "label", "changed") in effects(analysed(base, head))
+    broken = base | models(edited="select id from raw.codes")
+    assert ("joined", None, "blocked") in effects(analysed(base, broken))
 
 
 @pytest.mark.parametrize(("floor", "verdict"), [(1, "safe"), (2, "changes")])

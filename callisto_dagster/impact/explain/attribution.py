@@ -7,9 +7,9 @@ from callisto_dagster.impact.explain.build_failures import find_build_failure
 from callisto_dagster.impact.explain.lineage_paths import Finding, LineagePath, best
 from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
 from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, compare
 from callisto_dagster.impact.propagate.table_pair import TablePair
-from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.units.unit import Dependency
 from callisto_dagster.model.report import Hop
 

@@ -7,8 +7,8 @@ from callisto_dagster.impact.explain.build_failures import causes
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.options import lost_grants, of_lost_grants
 from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.table_pair import TablePair
-from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import CREATING_KINDS, LostGrant

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.walk import Propagation
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.parsed_sql import ParsedSql

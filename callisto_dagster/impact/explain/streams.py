@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.walk import Propagation
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.report import Caution
 from callisto_dagster.sql import WriteKind

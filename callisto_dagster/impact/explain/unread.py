@@ -9,8 +9,8 @@ from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.script_pieces import pieces_of, replaced_pieces
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.table_pair import TablePair
-from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Output

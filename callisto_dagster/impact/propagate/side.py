@@ -164,7 +164,8 @@ class Side:
         if base is None or unit not in base._inputs or self._upstream.reads_everything:
             return None
         lookup = _SideLookup(self, unit)
-        is_same = all(lookup.relation(table) is lookup.at_base(table) for table in base._inputs[unit])
+        inputs = (table for table in base._inputs[unit] if not self._is_stubbed(table, unit))
+        is_same = all(lookup.relation(table) is lookup.at_base(table) for table in inputs)
         return base._outputs[unit] if is_same and lookup.is_settled else None
 
     def _with_late_calls(self, outputs: list[Output], lookup: "_SideLookup", unit: Unit) -> list[Output]:
@@ -192,11 +193,12 @@ class Side:
         if unit.deploys:
             self._premature.append([])
         reads = () if unit.is_applied else unit.reads
-        tables = (
-            *(one for one in reads if not (self.stubs and self.stubs.stands_for(one, unit))),
-            *unit.writes,
-        )
+        tables = (*(table for table in reads if not self._is_stubbed(table, unit)), *unit.writes)
         return unit, (found for table in tables for found in self._pending_writers(table, unit))
+
+    def _is_stubbed(self, table: str, reader: Unit) -> bool:
+        """Then it is the same on both sides, and is evaluated only if the reader's SQL comes to it."""
+        return self.stubs is not None and self.stubs.stands_for(table, reader)
 
     def _pending_writers(self, table: str, unit: Unit) -> Sequence[Unit]:
         """The writers that come before the unit and are not yet in the table's state."""
@@ -340,7 +342,9 @@ class _SideLookup:
         return (self._base or self).relation(table)
 
     def diff(self, table: str) -> RelationDiff:
-        return compare(self._base.relation(table), self.relation(table)) if self._base else RelationDiff()
+        if self._base is None or self._side._is_stubbed(table, self._unit):
+            return RelationDiff()
+        return compare(self._base.relation(table), self.relation(table))
 
     def base_state(self, table: str) -> TableState | None:
         return self._side._base.state(table) if self._side._base else None

@@ -5,7 +5,7 @@ bound on placeholders for its inputs. Only where its columns' names or its uniqu
 are they looked at, as stubs in turn. So a stub has the real names, and lacks only the types that it copies.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
@@ -13,6 +13,7 @@ from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.stub_binding import NoStubError, StubBinding, with_every_key
 from callisto_dagster.impact.units.unit import Unit
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql import Relation, declare
 from callisto_dagster.sql.records import GENERATED
 
@@ -31,32 +32,47 @@ class Stubs:
     def __init__(
         self,
         index: DependencyIndex,
-        downstream: set[str],
         evaluated: Collection[str],
         in_full: Callable[[str], Relation],
     ) -> None:
-        """`evaluated` are the edited tables and their upstream, which need and get no stubs."""
-        self._index, self._evaluated, self._in_full = index, evaluated, in_full
-        self.downstream = downstream
+        """`evaluated` are the tables with new SQL and their upstream, which are and get no stubs."""
+        self._index, self.evaluated, self._in_full = index, evaluated, in_full
+        # The tables that the change may reach, and those among them whose readers are in it too.
+        self.downstream: set[str] = set()
+        self._followed: set[str] = set()
         # Each answer is kept, so that both sides of the change get the same.
-        self._gets_stubs = cache(self._is_unedited_reader)
+        self._gets_stubs = cache(self._is_reached_model)
         self._made: dict[tuple[str, bool], Relation | None] = {}
         self._model_of = cache(self._find_model)
         self._heeds_keys = cache(self._may_heed_keys)
-        # The tables that were stubbed, and those built from them.
+        # The tables that were taken to be the same on both sides, and those that were built from a stub.
         self.stubbed: set[str] = set()
         self.approximate: set[str] = set()
         # Whether a template has asked for the columns of such a table, and so for their types.
         self.has_told_a_template = False
 
+    def prepare_for(self, table: str, differing: Collection[str]) -> None:
+        """Before a table is evaluated, finds what is built from those that differ: that must be no stub."""
+        self.downstream.add(table)
+        if table in self.evaluated or self._followed.issuperset(differing):
+            return
+
+        def built_from(one: str) -> Iterable[str]:
+            is_new = one not in self._followed
+            self._followed.add(one)
+            return self._index.built_from(one) if is_new else ()
+
+        self.downstream.update(reachable(differing, built_from))
+
     def stands_for(self, table: str, reader: Unit) -> bool:
         """Whether the reader is given `find` for the table, which then need not be evaluated before it."""
-        return self._gets_stubs(reader) and bool(self._model_of(table))
+        if not (self._gets_stubs(reader) and self._model_of(table)):
+            return False
+        self.stubbed.add(table)
+        return True
 
     def find(self, table: str, reader: Unit) -> Relation | None:
         stub = self._stub(table, self._heeds_keys(reader), 0) if self.stands_for(table, reader) else None
-        if stub:
-            self.stubbed.add(table)
         if stub or table in self.approximate:
             self.approximate.update(reader.writes)
         return stub
@@ -66,12 +82,12 @@ class Stubs:
         is_about_other = table in self.approximate and table not in reader.writes
         self.has_told_a_template |= is_about_other and reader.kind != "test"
 
-    def _is_unedited_reader(self, unit: Unit) -> bool:
+    def _is_reached_model(self, unit: Unit) -> bool:
         is_downstream = isinstance(unit, ModelUnit) and unit.writes[0] in self.downstream
-        return is_downstream and unit.writes[0] not in self._evaluated
+        return is_downstream and unit.writes[0] not in self.evaluated
 
     def _find_model(self, table: str) -> ModelUnit | None:
-        if table in self.downstream or table in self._evaluated:
+        if table in self.downstream or table in self.evaluated:
             return None
         writers = self._index.writers(BASE, table)
         is_one_model = len(writers) == 1 and writers == self._index.writers(HEAD, table)

@@ -1,36 +1,23 @@
 """Follows a change from the tables that it edits, and stops wherever the two sides agree."""
 
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff
 from callisto_dagster.impact.propagate.replaced import refused_policies, replacement, stale_holders
+from callisto_dagster.impact.propagate.same_sql import SameSql
 from callisto_dagster.impact.propagate.side import Side
-from callisto_dagster.impact.propagate.stub_doubts import gains_a_type, is_in_doubt
+from callisto_dagster.impact.propagate.stub_doubts import StubDoubts
 from callisto_dagster.impact.propagate.stubs import Stubs
 from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.propagate.upstream import UpstreamModels
 from callisto_dagster.impact.propagate.writer_index import HEAD
-from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.objects import RENAMED_TO, ROUTINE_KINDS, object_kind
-from callisto_dagster.model.traversal import reachable
 
 # In a smaller repository there is too little upstream for stubs to save any time.
 FEWEST_FILES_FOR_STUBS = 300
-
-
-@dataclass
-class Propagation:
-    base: Side
-    head: Side
-    # Every table that was compared.
-    pairs: dict[str, TablePair] = field(default_factory=dict)
-    # The units that may read a table that differs.
-    reached: set[Unit] = field(default_factory=set)
-    # The tables that cannot be built; then, for each that differs or fails, the tables built from it.
-    failed: set[str] = field(default_factory=set)
-    children: dict[str, list[str]] = field(default_factory=dict)
 
 
 def walk(index: DependencyIndex) -> Propagation:
@@ -42,11 +29,12 @@ def walk(index: DependencyIndex) -> Propagation:
     codebase = index.repository.sides[HEAD].codebase
     upstream = UpstreamModels(codebase.reads_everything)
     upstream.reached.update(start)
-    may_stub = not codebase.reads_everything and len(codebase.files) >= FEWEST_FILES_FOR_STUBS
+    is_large = len(codebase.files) >= FEWEST_FILES_FOR_STUBS
+    same_sql, may_stub = SameSql(index.edited if is_large else ()), is_large and not codebase.reads_everything
     while True:
         base = Side(index, None, {}, upstream)
         propagation = Propagation(base, Side(index, base, loops, upstream))
-        if not _Spread(propagation, index, upstream).run(start, may_stub):
+        if not _Spread(propagation, index, upstream).run(start, same_sql, may_stub):
             may_stub = False
             continue
         if upstream.complete([*base.order, *propagation.head.order], propagation.pairs):
@@ -68,22 +56,31 @@ class _Spread:
         self._propagation, self._index, self._upstream = propagation, index, upstream
         self._waiting: deque[str] = deque()
 
-    def run(self, start: list[str], may_stub: bool) -> bool:
-        """False if stubs turn out not to suffice. The edited tables never get any."""
-        propagation = self._propagation
+    def run(self, start: list[str], same_sql: SameSql, may_stub: bool) -> bool:
+        """False if stubs turn out not to suffice. New SQL is evaluated first, and never gets any."""
+        propagation, base, head = self._propagation, self._propagation.base, self._propagation.head
         for table in start:
-            self._visit(table)
-        stubs = self._stubs() if may_stub else None
-        propagation.base.stubs = propagation.head.stubs = stubs
+            if table not in same_sql.tables:
+                self._visit(table)
+        # A moved model comes before its readers, so that all that lies between them is known to be reached.
+        moved = {*same_sql.moved, *same_sql.moved.values()}
+        later = sorted((one for one in start if one in same_sql.tables), key=lambda one: one not in moved)
+        self._waiting.extendleft(reversed(later))
+        stubs = Stubs(self._index, {*base.tables, *head.tables}, lambda table: base.state(table).relation)
+        doubts = StubDoubts(propagation, stubs, same_sql.moved)
+        may_stub = may_stub and not any(map(doubts.passes_on_a_type, propagation.pairs.values()))
+        if may_stub:
+            base.stubs = head.stubs = stubs
+            stubs.downstream.update(later)
         while self._waiting:
             table = self._waiting.popleft()
-            if stubs:
-                stubs.downstream.add(table)
+            if may_stub:
+                stubs.prepare_for(table, propagation.children)
             pair = self._visit(table)
-            if stubs and self._doubts(pair, stubs):
+            if may_stub and doubts.about(pair):
                 return False
         # A table may have been compared before one of its inputs.
-        return not (stubs and any(self._doubts(pair, stubs) for pair in propagation.pairs.values()))
+        return not (may_stub and any(map(doubts.about, propagation.pairs.values())))
 
     def _visit(self, table: str) -> TablePair:
         propagation, index = self._propagation, self._index
@@ -107,28 +104,6 @@ class _Spread:
             self._waiting += children[table]
             self._upstream.reached.update(children[table])
         return pair
-
-    def _stubs(self) -> Stubs | None:
-        """None if no reader is left to evaluate, or if types are known to matter."""
-        propagation, base = self._propagation, self._propagation.base
-        evaluated = {*base.tables, *propagation.head.tables}
-        if evaluated.issuperset(self._waiting) or any(
-            map(self._passes_on_a_type, propagation.pairs.values())
-        ):
-            return None
-
-        downstream = set(reachable(list(propagation.children), self._index.built_from))
-        return Stubs(self._index, downstream, evaluated, lambda table: base.state(table).relation)
-
-    def _passes_on_a_type(self, pair: TablePair) -> bool:
-        pairs = self._propagation.pairs
-        readers = self._propagation.children.get(pair.table, ())
-        return not all(one in pairs and pairs[one].edited for one in readers) and gains_a_type(pair)
-
-    def _doubts(self, pair: TablePair, stubs: Stubs) -> bool:
-        if stubs.has_told_a_template or (stubs.stubbed and self._passes_on_a_type(pair)):
-            return True
-        return is_in_doubt(pair, self._propagation.pairs, stubs)
 
 
 def _joined(earlier: RelationDiff, pair: TablePair) -> RelationDiff:

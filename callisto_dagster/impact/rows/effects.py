@@ -6,8 +6,8 @@ from itertools import islice, starmap
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.table_pair import TablePair
-from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.rows.keys import DeclaredKeys
 from callisto_dagster.impact.rows.repeats import Repeat, RepeatFinder
 from callisto_dagster.impact.rows.subsets import has_only_rows_of

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.table_pair import TablePair
-from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.rows.versions import StudiedScript
 from callisto_dagster.impact.units.unit import TableState
 from callisto_dagster.model.traversal import reachable

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from callisto_dagster.impact.explain.impacts import ImpactRows
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.propagate.side import Side
 from callisto_dagster.impact.propagate.table_pair import TablePair
-from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.tagged.tags import RegisteredTags, Tags
 from callisto_dagster.impact.units.jobs import ExposureUnit
 from callisto_dagster.model.graph import is_consumer

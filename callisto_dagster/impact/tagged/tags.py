@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.walk import Propagation
+from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.model.objects import plain_name

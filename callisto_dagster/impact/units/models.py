@@ -73,7 +73,7 @@ class ModelUnit(DefinedUnit):
 
         Empty unless that SQL is understood, and alone decides the table.
         """
-        if not (rendering := self._plain_rendering):
+        if not (rendering := self.plain_rendering):
             return []
         selects = [one for one in rendering.variants if one.mode in ("full", "incremental")]
         found = []
@@ -85,7 +85,7 @@ class ModelUnit(DefinedUnit):
         return found
 
     @cached_property
-    def _plain_rendering(self) -> Rendering | None:
+    def plain_rendering(self) -> Rendering | None:
         """None if its template asks for columns, or a hook may alter its table."""
 
         def refuse(_: str) -> None:
