@@ -81,9 +81,9 @@ def _for(node: nodes.For, scope: Scope) -> None:
 
 
 def _loop(node: nodes.For, scope: Scope, items: Iterable[Any], depth: int) -> None:
-    def recurse(inner_items: Iterable[Any], _: object, depth: int = 0) -> str:
+    def recurse(reciter: Iterable[Any], loop_render_func: object, depth: int = 0) -> str:
         inner = scope.inner([], Buffer())
-        _loop(node, inner, inner_items, depth)
+        _loop(node, inner, reciter, depth)
         return inner.output.text()
 
     def passing(test: nodes.Node) -> Iterator[Any]:
@@ -182,7 +182,7 @@ def macro(node: nodes.Macro | nodes.CallBlock, scope: Scope, name: str | None) -
 
     implicit = parameters[len(names) :]
     caller, kwargs, varargs = "caller" in parameters, "kwargs" in implicit, "varargs" in implicit
-    return Macro(run.environment, body, name, names, kwargs, varargs, caller, scope.escapes)  # type: ignore[arg-type]
+    return Macro(run.environment, body, name, tuple(names), kwargs, varargs, caller, scope.escapes)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=1 << 12)
