@@ -67,9 +67,10 @@ class CodeIndex:
 
     def statements(self, definition: Definition, variant: Variant, lists_skipped: bool = True) -> ParsedSql:
         place = (variant, definition.dialect, definition.default_db, definition.default_schema)
-        if (key := (*place, lists_skipped)) not in self._parsed:
+        is_embedded = not definition.file.lower().endswith((".sql", ".sqlx"))
+        if (key := (*place, lists_skipped, is_embedded)) not in self._parsed:
             functions = self._shadowed_names if definition.dialect == "snowflake" else frozenset()
-            self._parsed[key] = ParsedSql(*place, functions, lists_skipped, self.codebase.cache)
+            self._parsed[key] = ParsedSql(*place, functions, lists_skipped, self.codebase.cache, is_embedded)
         return self._parsed[key]
 
     @cached_property

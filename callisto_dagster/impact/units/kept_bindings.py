@@ -51,7 +51,7 @@ class KeptBinding:
             return asked.setdefault(name, lookup(name))
 
         bound = self._statements.bind(noted, target, bound_per_call=calls)
-        if not calls.was_asked:
+        if self._statements.may_be_kept and not calls.was_asked:
             names = [(name, _body_key(relation)) for name, relation in asked.items()]
             self._statements.keep(self._with(asked), _copy(bound))
             self._cache.put(self._key, names, *self._statements.quoted_texts)

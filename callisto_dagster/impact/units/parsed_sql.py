@@ -36,6 +36,8 @@ class ParsedSql:
     lists_skipped: bool = True
     # Only for one that stands for the whole of its variant.
     cache: Cache | None = None
+    # It was put together by a program, so a credential in it may not show as one.
+    is_embedded: bool = False
 
     @cached_property
     def script(self) -> sql.Script:
@@ -67,8 +69,12 @@ class ParsedSql:
 
     def keep(self, key: bytes, bound: Bound) -> None:
         """Keeps a binding of it, unless that met a limit, which may not be reached next time."""
-        if self.cache and not any(note.kind == "limit" for note in bound.notes):
+        if self.cache and self.may_be_kept and not any(note.kind == "limit" for note in bound.notes):
             self.cache.put(key, bound, *self.quoted_texts)
+
+    @property
+    def may_be_kept(self) -> bool:
+        return self.is_query or not self.is_embedded
 
     @property
     def quoted_texts(self) -> list[str]:
