@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from copy import copy
 from dataclasses import dataclass
+from functools import cache
+from itertools import tee
 
 from callisto_dagster.readers.orm.declarations import declared_names
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.files import UnreadFiles
+from callisto_dagster.readers.unread.signs import Sign
 from callisto_dagster.readers.word_hashes import unpacked, word_hash
 
 _QUALIFIER = re.compile(r"""(\w+)[`"\]}\\]*\s*\.\s*[`"\[\\]*$""")
@@ -43,15 +47,33 @@ def mentions(
         if not (held := wanted.intersection(unpacked(files.word_hashes(path)))):
             continue
         text = files.text(path)
-        lowered = text.lower()
+        lowered, sign_for = text.lower(), _signs(files, path, text)
         for word in sorted((word for one in held for word in by_hash[one]), key=order.__getitem__):
             for table in by_word[word] if word in lowered else ():
-                if found := _mention(files, path, text, table, word, is_other):
+                if found := _mention(files, path, text, table, word, is_other, sign_for):
                     yield found
 
 
+def _signs(files: UnreadFiles, path: str, text: str) -> Callable[[str], Sign | None]:
+    """Gives the sign that the file does data work with a table. It is searched once, for all tables."""
+    of_file = cache(lambda: files.sign(path, text))
+    (found,) = tee(files.local_signs(text, sql=not path.endswith(".py")), 1)
+
+    def sign_for(word: str) -> Sign | None:
+        local = (sign for sign in copy(found) if "SQL" in sign.words or word in sign.words.lower())
+        return of_file() or next(local, None)
+
+    return sign_for
+
+
 def _mention(
-    files: UnreadFiles, path: str, text: str, table: str, word: str, is_other: Callable[[str, str], bool]
+    files: UnreadFiles,
+    path: str,
+    text: str,
+    table: str,
+    word: str,
+    is_other: Callable[[str, str], bool],
+    sign_for: Callable[[str], Sign | None],
 ) -> TableMention | None:
     lowered, places = text.lower(), []
     for found in re.finditer(rf"(?<![\w-]){re.escape(word)}(?![\w(-])", lowered):
@@ -68,12 +90,7 @@ def _mention(
     if not places or kinds.is_migration(path, text) or files.python.follows(path, word):
         return None
     is_python = path.endswith(".py")
-    local = (
-        sign
-        for sign in files.local_signs(text, sql=not is_python)
-        if "SQL" in sign.words or word in sign.words.lower()
-    )
-    sign = files.sign(path, text) or next(local, None)
+    sign = sign_for(word)
     if sign is None:
         return None
     is_frame = sign.words.startswith("uses") and kinds.syntax_of(path) != "settings"
