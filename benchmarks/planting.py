@@ -66,18 +66,23 @@ def plant(tree: Tree, seed: int) -> Iterator[Planted]:
         path for path in tree.files if PIPELINE_FILE.search(path) and not NOT_PRODUCTION.search(path)
     )
     for path in chance.sample(paths, len(paths)):
-        text = tree.read(path).decode(errors="replace")
-        code = PROSE.sub(lambda found: re.sub(r"\S", " ", found[0]), text)
-        kinds = [
-            (swap, places) for pattern, swap in SWAPS.items() if (places := list(re.finditer(pattern, code)))
-        ]
-        if kinds:
-            swap, places = chance.choice(kinds)
-            start, end = chance.choice(places).span()
-            new = swap(text[start:end])
-            yield Planted(
-                path, text.count("\n", 0, start) + 1, text[start:end], new, text[:start] + new + text[end:]
-            )
+        if edit := plant_in(path, tree.read(path).decode(errors="replace"), chance):
+            yield edit
+
+
+def plant_in(path: str, text: str, chance: random.Random) -> Planted | None:
+    code = PROSE.sub(lambda found: re.sub(r"\S", " ", found[0]), text)
+    kinds = [
+        (swap, places) for pattern, swap in SWAPS.items() if (places := list(re.finditer(pattern, code)))
+    ]
+    if not kinds:
+        return None
+    swap, places = chance.choice(kinds)
+    start, end = chance.choice(places).span()
+    new = swap(text[start:end])
+    return Planted(
+        path, text.count("\n", 0, start) + 1, text[start:end], new, text[:start] + new + text[end:]
+    )
 
 
 def plant_in_python(tree: Tree, seed: int, count: int) -> list[Planted]:

@@ -3,11 +3,13 @@
     python benchmarks/review_speed.py ~/tuva ~/bigquery-etl --edits 3
 
 The models and their edits are picked at random, with a seed. Each edit is reviewed with an empty cache, then
-again, and last with the cache that the previous edit left, as the next pull request would be.
+again, then after a push with a further edit to the same model, and last with the cache that the previous edit
+left, as the next pull request would be.
 """
 
 import argparse
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -16,7 +18,7 @@ from itertools import islice
 from pathlib import Path
 
 from measure import CALLISTO, Cost, measure
-from planting import Planted, plant
+from planting import Planted, plant, plant_in
 
 from callisto_dagster.sources.hosts.git.repository import GitRepository
 
@@ -40,9 +42,9 @@ def commit(folder: Path, branch: str, path: str, text: str, parent: str | None) 
     git(folder, "update-ref", f"refs/heads/{branch}", made)
 
 
-def review(folder: Path, branch: str, cache: Path, best_of: int = 1) -> Cost:
+def review(folder: Path, branch: str, cache: Path, best_of: int = 1, commits: int = 1) -> Cost:
     os.environ["CALLISTO_CACHE"] = str(cache)
-    sides = ("--base", f"{branch}~1", "--head", branch)
+    sides = ("--base", f"{branch}~{commits}", "--head", branch)
     return measure(CALLISTO, "impact", "--repo", folder, *sides, home=folder / "no-store", best_of=best_of)
 
 
@@ -54,13 +56,15 @@ def one_file(folder: Path) -> Cost:
 
 
 def planted(source: Path, clone: Path, options: argparse.Namespace) -> list[Planted]:
-    """Clones the repository, and puts each edit on a branch `edit-N`."""
+    """Clones the repository, and puts each edit on a branch `edit-N`, and a further one on `push-N`."""
     git(clone.parent, "clone", "--quiet", "--bare", "--shared", str(source.resolve()), clone.name)
     with GitRepository(clone) as repository:
         every = plant(repository.tree("HEAD"), options.seed)
         edits = list(islice((one for one in every if re.search(options.files, one.path)), options.edits))
     for number, edit in enumerate(edits):
         commit(clone, f"edit-{number}", edit.path, edit.text, "HEAD")
+        further = plant_in(edit.path, edit.text, random.Random(options.seed + number))
+        commit(clone, f"push-{number}", edit.path, further.text if further else edit.text, f"edit-{number}")
     return edits
 
 
@@ -68,20 +72,14 @@ def compare(source: Path, clone: Path, baseline: Cost, options: argparse.Namespa
     for number, edit in enumerate(planted(source, clone, options)):
         branch, cache = f"edit-{number}", clone / f"cache-{number}"
         costs = [review(clone, branch, cache), review(clone, branch, cache)]
+        costs.append(review(clone, f"push-{number}", cache, commits=2))
         if number:
             costs.append(review(clone, branch, clone / f"cache-{number - 1}"))
         ratios = [cost.cpu_seconds / baseline.cpu_seconds for cost in costs]
         peak = max(cost.peak_mb for cost in costs)
-        met = ratios[0] <= FIRST_TARGET and ratios[1] <= SECOND_TARGET and peak <= PEAK_TARGET_MB
-        first, second, *after_another = (f"{ratio:.1f}x" for ratio in ratios)
-        cells = (
-            edit.path,
-            first,
-            second,
-            "".join(after_another),
-            f"{peak:,.0f} MB",
-            "met" if met else "MISSED",
-        )
+        met = ratios[0] <= FIRST_TARGET and max(ratios[1:3]) <= SECOND_TARGET and peak <= PEAK_TARGET_MB
+        figures = [*(f"{ratio:.1f}x" for ratio in ratios), ""][:4]
+        cells = (edit.path, *figures, f"{peak:,.0f} MB", "met" if met else "MISSED")
         print("|", " | ".join(cells), "|", flush=True)
 
 
@@ -99,7 +97,8 @@ def main() -> None:
         baseline = one_file(scratch / "one-file")
         print(f"One file: {baseline}. Targets: {FIRST_TARGET}x, {SECOND_TARGET}x, {PEAK_TARGET_MB:,} MB.")
         for number, source in enumerate(options.repositories):
-            print(f"\n{source}\n\n| Edited | First run | Again | After another | Peak | |\n{'|---' * 6}|")
+            print(f"\n{source}\n\n| Edited | First run | Again | Next push | After another | Peak | |")
+            print(f"{'|---' * 7}|")
             compare(source, scratch / str(number), baseline, options)
     finally:
         if not options.keep:

@@ -80,12 +80,15 @@ class KeptNodes(UnlistedItems):
         found = [one for one in every if one.definition.id not in self._listed]
         for one in found:
             if (id := one.definition.id) not in self._items:
-                item = Item(one.definition, partial(self._render, id, run))
+                item = Item(one.definition, partial(self._render, one.definition, run))
                 self._items[id] = self._results.with_kept_rendering(item, id)
         return found
 
-    def _render(self, id: str, search: Callable[[], object], columns_of: ColumnsOf) -> Rendering:
+    def _render(
+        self, definition: Definition, search: Callable[[], object], columns_of: ColumnsOf
+    ) -> Rendering:
         search()  # The search that has found the node may have come from the cache.
-        item = self._searched.item(id)
-        assert item
-        return item.render(columns_of)
+        if item := self._searched.item(definition.id):
+            return item.render(columns_of)
+        reason = "it could not be configured this time"  # A template was stopped, or a file is missing.
+        return Rendering(unreadable=Unreadable(definition.file, reason, "Run the review again."))
