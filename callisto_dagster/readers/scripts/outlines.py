@@ -12,7 +12,8 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import Item, read_text
 from callisto_dagster.readers.sandbox.messages import HOLE_START
-from callisto_dagster.readers.scripts.python_sql import EmbeddedSql, may_hold_sql, read_python
+from callisto_dagster.readers.scripts.python_sql import EmbeddedSql, read_python
+from callisto_dagster.readers.scripts.sql_cues import may_hold_sql
 from callisto_dagster.readers.sql_text import table_word
 
 

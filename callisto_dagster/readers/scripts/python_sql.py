@@ -11,43 +11,20 @@ from typing import Any
 
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import WORD, UnreadableError, read_text
-from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
+from callisto_dagster.readers.sandbox.messages import HOLE
 from callisto_dagster.readers.scripts.python_strings import StringValues
-from callisto_dagster.readers.sql_text import without_comments, written_names
+from callisto_dagster.readers.scripts.sql_cues import is_statement, may_hold_sql, may_hold_statement
+from callisto_dagster.readers.sql_text import written_names
 
 MAX_PYTHON_CHARS = 2_000_000
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 # These replace a SQL string in the syntax tree once it has been extracted.
 READS, WRITES = "\0reads", "\0writes"
 
-_NAME = rf"(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|\{{\{{[^}}]*+\}}\}}|[\w.$\"`\[\]{{}}%-])++"
-# Stricter than a first keyword, since messages begin with "Select" and "Update" too.
-_SQL = re.compile(
-    rf"""[\s(]*+(?:\{{%.{{0,200}}?%\}}\s*+|(?:use|begin|set)\b[^;]{{0,200}}+;\s*+)*+(?:
-      (?:(?:select|SELECT)\b.*?\b(?:from|FROM)|Select\b.*?\b(?:From|FROM))\s++\S
-    | (?i:with\s++(?:recursive\s++)?\w++\s*+(?:\([^)]*+\)\s*+)?as\s*+\(
-    | insert\s++(?:overwrite\s++)?(?:into|table)\s++{_NAME}\s*+(?:\(|select\b|with\b|values\b|partition\b)
-    | create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?{_NAME}
-      \s*+(?:\(|(?:as|like|clone|using|copy|cluster|partition\w*|options)\b)
-    | merge\s++into\s++{_NAME}.*?\busing\b | update\s++{_NAME}(?:\s++\w++){{0,2}}?\s++set\b
-    | delete\s++from\s++{_NAME}\s*+(?:;|\Z|(?:\w++\s++){{0,2}}?(?:where|using)\b) | copy\s++into\s
-    | alter\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s++(?:add|drop|rename|alter|modify|swap)\b
-    | call\s++{_NAME}\([^;]*\)\s*+(?:;|\Z)
-    | (?:drop|truncate)\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s*+(?:;|\Z|cascade)))""",
-    re.DOTALL | re.VERBOSE,
-)
-_MAY_HOLD_SQL = re.compile(
-    r"""\b(?:select|SELECT)[\s\\"']|\b(?:Select|with|WITH|With)\s[^:]{1,200}?\b(?:From|FROM|as\s*\(|AS\s*\()"""
-    r"|(?i:\b(?:insert\s+(?:into|overwrite|table)|(?:merge|copy)\s+into|delete\s+from|update\s[^\n]*\s+set"
-    r"|(?<=[\"'\s])call\s+[\w.{}]+(?=\()"
-    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
-)
 # The commonest nodes, none of which can hold a string.
 _LEAVES = (ast.Name, ast.expr_context, ast.operator, ast.cmpop, ast.alias)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 _MAY_BE_TEXT = (ast.Constant, ast.JoinedStr, ast.BinOp, ast.Call)
-_FIRST_WORD = re.compile(r"select|with|insert|merge|copy|delete|update|call|create|alter|drop|truncate")
-_SQL_FILE = re.compile(r"\.sql\b")
 _DOTTED = re.compile(r"[\w.]++")
 _PRINTS = ("print", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
 _MESSAGES, _LOGGING = (*_PRINTS, "input"), (*_PRINTS, "show", "printSchema")
@@ -89,18 +66,6 @@ class Module:
     hole_words: set[str] = field(default_factory=set)  # the names whose values its SQL lacks
 
 
-def may_hold_sql(text: str) -> bool:
-    """Whether it may hold a statement, or name a SQL file."""
-    return _SQL_FILE.search(text) is not None or _may_hold_statement(text)
-
-
-@lru_cache(maxsize=1024)
-def _may_hold_statement(text: str) -> bool:
-    # Trying the whole pattern at every place is five times as slow.
-    starts = (found.start() for found in _FIRST_WORD.finditer(text.replace("İ", "I").lower()))
-    return any(_MAY_HOLD_SQL.match(text, start) for start in starts)
-
-
 @lru_cache(maxsize=1024)
 def embedded_texts(text: str) -> set[str]:
     """The SQL that `parse_python` finds, stripped."""
@@ -116,7 +81,7 @@ def read_python(tree: Tree, path: str) -> Module:
     """For its statements and templates. A file that only names SQL files is just checked for its syntax."""
     text = read_text(tree, path)
     try:
-        if "params" in text or _may_hold_statement(text):
+        if "params" in text or may_hold_statement(text):
             return _extracted(text)
         _parsed(text)
         return Module()
@@ -265,7 +230,7 @@ class _SqlExtractor(ast.NodeTransformer):
             self.module.templates.append((text, self._params))
         elif text and _DOTTED.fullmatch(text):
             self.module.names.append(text)
-        if text is None or not _SQL.match(without_comments(text)):
+        if text is None or not is_statement(text):
             return False
         self.module.inlined |= self._strings.inlined
         self.module.hole_words |= {word for hole in HOLE.findall(text) for word in WORD.findall(hole)}

@@ -39,9 +39,9 @@ from callisto_dagster.readers.scripts import migrations, runs, snowflake_cli
 from callisto_dagster.readers.scripts.context import INCLUDE, TreeContext
 from callisto_dagster.readers.scripts.layout import Layout, NamesInSql
 from callisto_dagster.readers.scripts.outlines import OutlinedItem, ScriptOutline, python_sql
-from callisto_dagster.readers.scripts.python_sql import may_hold_sql
 from callisto_dagster.readers.scripts.render import has_braces, render_script
 from callisto_dagster.readers.scripts.selection import SQL_SUFFIXES, ScriptSelection
+from callisto_dagster.readers.scripts.sql_cues import may_hold_sql
 
 _READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
 

@@ -11,7 +11,8 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import Evaluated, UnreadableError, grouped, read_text
 from callisto_dagster.readers.patterns import module_path, nearness
 from callisto_dagster.readers.scripts.python_code import Import, Piece, Program, program_of
-from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, may_hold_sql
+from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS
+from callisto_dagster.readers.scripts.sql_cues import may_hold_sql
 from callisto_dagster.readers.unread.signs import python_library
 
 _CONNECTS = re.compile(
