@@ -9,14 +9,18 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dataframe import reader
 from callisto_dagster.readers.dataframe.jobs import job_cache
 from callisto_dagster.readers.orm import lowering
+from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.tableau import definitions
 from callisto_dagster.render.formats.comment import CommentOptions, comment
 from callisto_dagster.services.review import impact
 from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster.sql import parse
 from callisto_dagster_tests.impact.pull_request_cases import BROAD, DEEP, load_cases
 
 # Set CALLISTO_PERTURBATIONS to compare more.
@@ -109,12 +113,12 @@ def reading_everything(base, edits):
         return reviewed(base, edits)
 
 
-def pull_requests(seed):
+def pull_requests(seed, per_file=CASES_PER_FILE):
     """From each file of cases, some of those that edit a file."""
     chance = random.Random(seed)
     for path in (*BROAD, *DEEP):
         cases = [case for case in load_cases([path]) if case.values[0].get("edits")]
-        for case in chance.sample(cases, min(CASES_PER_FILE, len(cases))):
+        for case in chance.sample(cases, min(per_file, len(cases))):
             (given,) = case.values
             edits = given.get("write", {}) | dict.fromkeys(given.get("delete", []))
             for file, old, new in given["edits"]:
@@ -142,6 +146,24 @@ def test_pull_requests_cold_warm_and_after_others(tmp_path, monkeypatch):
         for cache in (f"own-{number}", f"own-{number}", "shared"):
             monkeypatch.setenv("CALLISTO_CACHE", str(tmp_path / cache))
             assert reviewed(base, edits) == expected, (name, cache)
+
+
+def test_every_table_of_the_cases_jobs_passes_their_filter():
+    trees = {}
+    for _, base, edits in pull_requests(seed=1, per_file=25):
+        code = {path: text for path, text in (base | edits).items() if path.endswith(".py")}
+        trees[repr(code)] = HashedFiles(code)
+    checked = 0
+    for tree in trees.values():
+        with RepositoryReader(ReadOptions()) as repository:
+            waiting = [later for part in repository.compare(tree, tree).head.parts for later in part.later]
+        for later, item in [(one, item) for one in waiting for item in one.read().items]:
+            for variant in item.render(None).variants:
+                tables = parse(variant.sql, item.definition.dialect).tables()
+                for name in (*tables.reads, *tables.writes):
+                    assert later.names.may_name(last_part(name), "." in name), (item.definition.id, name)
+                    checked += 1
+    assert checked > 200
 
 
 @pytest.mark.parametrize(("naming", "others"), NAMINGS)

@@ -45,7 +45,7 @@ READS_OR_WRITES = re.compile(
 )
 # The libraries and operations that take the name of a table, or SQL. Code without any reaches only files.
 _REACHES_TABLES = re.compile(
-    r"[Ss]park|park\b|[Dd]atabricks|snowflake|awsglue|dagster|duckdb|pandasql|sqlContext|%sql|\b(?:dlt|delta)\b"
+    r"park|atabricks|snowflake|awsglue|dagster|(?i:duckdb)|pandasql|sqlContext|%sql|\b(?:dlt|delta)\b"
     r"|\b(?:read_(?:sql|gbq|database)|to_(?:sql|gbq)|write_(?:pandas|database)|load_table_from_dataframe"
     r"|get_(?:pandas_)?df|fetch_?(?:df|all|pandas_all)|to_(?:df|dataframe|pandas)|toPandas|getattr"
     r"|(?:read|write)Stream|writeTo|withColumn|with_column\b|selectExpr|groupBy|orderBy|unionByName"
