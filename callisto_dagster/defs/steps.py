@@ -76,14 +76,9 @@ def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
         with plain_failures():
             workspace = callisto.workspace()
             outcome = run_step(workspace, step)
-            keys = map(key_of, (*step.writes, JOB_VERSIONS))
-            latest = context.instance.get_latest_materialization_events(list(keys))
-            facts = [
-                table_facts(
-                    workspace, table, _unique_at(_metadata_of(latest.get(key_of(table))), workspace, table)
-                )
-                for table in step.writes
-            ]
+            keys = [key_of(table) for table in (*step.writes, JOB_VERSIONS)]
+            latest = context.instance.get_latest_materialization_events(keys)
+            facts = [_facts(workspace, table, latest.get(key_of(table))) for table in step.writes]
             versioned = latest.get(key_of(JOB_VERSIONS))
             shown = _metadata_of(versioned) if versioned and versioned.run_id == context.run.run_id else None
             figures = {table.name: table_figures(workspace.store, table, shown) for table in step.writes}
@@ -200,13 +195,14 @@ def _metadata_of(event: dg.EventLogEntry | None) -> Mapping[str, Any]:
     return event.asset_materialization.metadata if event and event.asset_materialization else {}
 
 
-def _unique_at(last: Mapping[str, Any], workspace: Workspace, table: Table[Any]) -> int | None:
-    """The table's version when it was materialised with this metadata, if its keys were unique then."""
+def _facts(workspace: Workspace, table: Table[Any], materialised: dg.EventLogEntry | None) -> TableFacts:
+    """If its keys were unique when it was last materialised, only those of the later files are checked."""
+    last = _metadata_of(materialised)
     url, version, repeated = (
         last[name].value if name in last else None for name in ("dagster/uri", "Delta version", _REPEATED)
     )
-    is_ours = url == f"{workspace.store.url}/tables/{table.name}"
-    return version if is_ours and repeated == 0 and isinstance(version, int) else None
+    was_unique = url == f"{workspace.store.url}/tables/{table.name}" and repeated == 0
+    return table_facts(workspace, table, version if was_unique and isinstance(version, int) else None)
 
 
 def _unique_key(table: Table[Any], facts: TableFacts) -> dg.AssetCheckResult:

@@ -29,6 +29,11 @@ def test_the_tables_of_versions_show_each_jobs_figures(sample):
         )
 
 
+def test_the_statistics_take_over_what_the_same_run_showed_on_the_versions(sample, workspace):
+    shown = figures.table_figures(sample.store, JOB_VERSIONS)
+    assert figures.table_figures(workspace.store, JOB_VERSION_STATS, shown | {"Delta version": 3}) == shown
+
+
 def test_jobs_past_the_budget_are_counted(sample, monkeypatch):
     monkeypatch.setattr(recent_versions, "MAX_EXECUTIONS", 1)
     shown = figures.table_figures(sample.store, JOB_VERSIONS)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from operator import attrgetter
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.catalog.build.job_spec import ColumnLink
 
+_ENDS = attrgetter("column", "to_column")
 _SHARED = attrgetter(*(name for name in ColumnLink.__struct_fields__ if name not in ("column", "to_column")))
 
 
@@ -28,12 +30,13 @@ class LinkGroup(Struct, array_like=True, gc=False):
 def grouped(links: Iterable[ColumnLink]) -> list[LinkGroup]:
     """Leaves out repeats, and the edges from a column to itself."""
     alike: dict[object, list[ColumnLink]] = defaultdict(list)
-    for link in links:
-        if link.column != link.to_column or link.source != link.target:
-            alike[_SHARED(link)].append(link)
+    kept = [link for link in links if link.column != link.to_column or link.source != link.target]
+    # Neighbours are mostly alike, and comparing two is quicker than hashing each.
+    for shared, neighbours in groupby(kept, _SHARED):
+        alike[shared] += neighbours
     groups = []
     for own in alike.values():
-        columns, to_columns = zip(*dict.fromkeys(map(attrgetter("column", "to_column"), own)), strict=True)
+        columns, to_columns = zip(*dict.fromkeys(map(_ENDS, own)), strict=True)
         groups.append(LinkGroup(own[0], list(columns), list(to_columns)))
     return groups
 

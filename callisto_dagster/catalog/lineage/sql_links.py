@@ -281,8 +281,10 @@ class SqlReader:
         return [relation, *(self._scratch[name] for name in names)]
 
     def _scratch_inputs(self, relation: Relation) -> list[str]:
+        if not self._scratch:
+            return []
         sources = chain(relation.row_sources, *(column.sources for column in relation.columns))
-        return sorted(self._scratch.keys() & {source.table for source in sources}) if self._scratch else []
+        return sorted(self._scratch.keys() & {source.table for source in sources})
 
     def _source_links(
         self, source: Source, target: Columns, to_column: str | None, passed: tuple[str, ...] = ()
