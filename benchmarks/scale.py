@@ -16,7 +16,7 @@ from pathlib import Path
 from estate import DAYS, TRACED, build_models, write_events, write_repository
 from measure import CALLISTO, Cost, measure, show, show_header
 
-_JSON_LOOP = """
+JSON_LOOP = """
 import json, pathlib, sys
 for file in pathlib.Path(sys.argv[1]).iterdir():
     for line in file.open("rb"):
@@ -52,7 +52,7 @@ def build(folder: Path, count: int) -> Built:
     (folder / "events" / f"day-{DAYS:03}.jsonl").unlink(missing_ok=True)
     shutil.rmtree(home, ignore_errors=True)
     (folder / "callisto.toml").write_text('[events]\npaths = ["events"]\n')
-    loop = measure(sys.executable, "-c", _JSON_LOOP, folder / "events")
+    loop = measure(sys.executable, "-c", JSON_LOOP, folder / "events")
     ingest = measure(CALLISTO, "ingest", folder / "events", home=home)
     compare(
         f"`ingest`, {count:,} models and {count * DAYS * 2:,} events, against `json.loads`", ingest, loop, 3
