@@ -48,7 +48,7 @@ class Codebase:
         self.programs: dict[str, str] = {}
         self.table_folders = {folder for part in parts for folder in part.table_folders}
         self._evaluated: dict[str, Evaluated] = {}
-        self._index = ItemIndex()
+        self._index = ItemIndex(options.cache)
         self._add(parts)
         self._later: _LaterParts = base._later if base else _LaterParts()
         self._later.sides.append(self)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 
+from callisto_dagster.model.cache import Cache, cache_key
 from callisto_dagster.model.code import SCRIPT_KINDS
 from callisto_dagster.readers.part import WORD, Item
 from callisto_dagster.readers.sql_text import WRITING_WORDS, table_word
@@ -12,7 +13,8 @@ _WRITING = frozenset(map(word_hash, WRITING_WORDS))
 
 
 class ItemIndex:
-    def __init__(self) -> None:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
         self.by_id: dict[str, Item] = {}
         self._added: list[Item] = []
         self._by_word = _Grouping(self, lambda item: unpacked(item.word_hashes))
@@ -33,7 +35,17 @@ class ItemIndex:
             }
 
     def holding(self, word: str) -> list[Item]:
-        return [item for item in self.likely_holding(word) if word in item.words]
+        likely = self.likely_holding(word)
+        # A common word is in hundreds of files, which a later review need not read again.
+        keyed = [item for item in likely if item.key]
+        known: set[str] = set()
+        if keyed:
+            known = self._cache.remember(
+                cache_key("holds a word", word, [item.key for item in keyed]),
+                set[str],
+                lambda: {item.definition.id for item in keyed if word in item.words},
+            )
+        return [one for one in likely if (one.definition.id in known if one.key else word in one.words)]
 
     def likely_holding(self, word: str) -> list[Item]:
         """Also those with the word in a comment, and a few without it. No text is read for this."""
