@@ -35,12 +35,13 @@ def active() -> Fetches | None:
 
 def placeholder_in(value: object) -> Placeholder | None:
     """The first placeholder in a value, or in what it holds."""
+    if (fetches := active()) is None:
+        return None
     if not isinstance(value, str) and not type(value).__module__.startswith(("builtins", "callisto_dagster")):
         return None
     text = value if isinstance(value, str) else repr(value)
     match = PLACEHOLDER.search(text) if FETCHED in text else None
-    fetches = active() if match else None
-    return Placeholder.of(match) if match and fetches and int(match[1]) < len(fetches.all) else None
+    return Placeholder.of(match) if match and int(match[1]) < len(fetches.all) else None
 
 
 def is_many(value: object) -> bool:
