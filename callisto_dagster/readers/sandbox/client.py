@@ -13,6 +13,7 @@ from callisto_dagster.model.cache import Cache
 from callisto_dagster.readers.sandbox.messages import (
     DbtJob,
     Failure,
+    GraphSearch,
     Project,
     RenderRequest,
     RenderResult,
@@ -41,11 +42,17 @@ class Sandbox:
     def register(self, project: Project) -> str:
         """The key by which jobs name this project."""
         key = str(len(self._projects))
-        self._projects[key] = ProjectInputs(project, self.clock)
+
+        def run(search: GraphSearch) -> RenderResult:
+            return self.run(
+                DbtJob(project=key, text="", package=project.name, parsing=search.parsing, search=search)
+            )
+
+        self._projects[key] = ProjectInputs(project, self.clock, run)
         return key
 
     def run(self, job: DbtJob | ScriptJob) -> RenderResult:
-        """Renders the job, unless it was rendered before with the same macros and variables."""
+        """Renders the job, unless it was rendered before with the same macros, variables and nodes."""
         project = self._projects[job.project] if isinstance(job, DbtJob) else None
         earlier = JobReplies(job, project, self._lasting, self._passing)
         if (reply := earlier.find()) is None:

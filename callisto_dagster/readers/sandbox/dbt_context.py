@@ -149,6 +149,8 @@ class DbtContext(Mapping[str, Any]):
         GRAPH.undo_edits()
         try:
             with self._branches.recording(), self._fetches.recording():
+                if self._job.search:
+                    self._macros.repeat(self._job.search)
                 self._interpreter.render_into(self._reply, parsed(self._job.text))
             if not self._job.wants_text:
                 self._reply.text, self._reply.lines = "", []
@@ -158,6 +160,8 @@ class DbtContext(Mapping[str, Any]):
         finally:
             self._reply.variables = list(self._variables.looked_up)
             self._reply.names = list(self._macros.looked_up)
+            if self._project.graph and not self._macros.graph_uses:
+                self._reply.searches = list(self._macros.searches.items())
 
     def render_text(self, text: str) -> str:
         if "{{" not in text and "{%" not in text:
@@ -171,6 +175,7 @@ class DbtContext(Mapping[str, Any]):
 
     def __contains__(self, name: Any) -> bool:
         self._macros.other_uses += name not in OF_GRAPH_SEARCHES
+        self._macros.graph_uses += name == "graph"
         key = name, self._macros.caller
         if key not in self._found:
             self._found[key] = self._find(name)

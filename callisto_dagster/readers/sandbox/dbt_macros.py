@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from copy import copy
 from functools import lru_cache
 from typing import Any
 
@@ -10,11 +11,12 @@ from jinja2.runtime import Context
 from jinja2.sandbox import modifies_known_mutable
 from jinja2.utils import missing
 
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macros
 from callisto_dagster.readers.sandbox.branches import Branches
 from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.interpreter.parsing import ParsedTemplate, parse
-from callisto_dagster.readers.sandbox.messages import DbtJob, Project
+from callisto_dagster.readers.sandbox.messages import DbtJob, GraphSearch, Project
 from callisto_dagster.readers.sandbox.shared_graph import GRAPH
 from callisto_dagster.readers.sandbox.templates import Interpreter
 from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment
@@ -105,6 +107,8 @@ class Macros:
         self.caller = job.package  # the package of the macro that is running
         self.looked_up: dict[str, None] = {}
         self.other_uses = 0  # how often a template used a global name that `OF_GRAPH_SEARCHES` lacks
+        self.searches: dict[GraphSearch, str] = {}
+        self.graph_uses = 0  # outside those searches
 
     def is_package(self, name: str) -> bool:
         return name in self._project.macros or name in _BUILTIN_HOMES
@@ -185,8 +189,11 @@ class Macros:
 
         return search if self._project.graph and "graph" in text else call
 
+    def repeat(self, search: GraphSearch) -> None:
+        self._bind(self._package, search.macro)(*search.args, **dict(search.kwargs))
+
     def _search_graph(self, text: str, macro: Macro, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Runs a macro, unless it gave a node before for these arguments, and used nothing but `graph`.
+        """Runs a macro, unless it gave nodes before for these arguments, and used nothing but `graph`.
 
         Such a macro goes through thousands of nodes, and hundreds of models may call it.
         """
@@ -195,14 +202,18 @@ class Macros:
         is_tracked = self._branches.arguments or any(map(self.own, OF_GRAPH_SEARCHES))
         if not is_plain or is_tracked or GRAPH.is_edited or "random" in text:
             return macro(*args, **kwargs)
-        known, key = GRAPH.look_ups(self._project.graph), (text, self._is_parsing, args, *kwargs.items())
-        if key in known:
-            return known[key]
-        before = self.other_uses
-        found = macro(*args, **kwargs)
-        if self.other_uses == before and (found is None or GRAPH.holds(found)):
-            known[key] = found
-        return found
+        known = GRAPH.look_ups(self._project.graph)
+        search = GraphSearch(text, self._is_parsing, args, tuple(kwargs.items()))
+        if search not in known:
+            other_uses, graph_uses = self.other_uses, self.graph_uses
+            found = macro(*args, **kwargs)
+            is_part = found is None or GRAPH.holds(found)
+            is_list_of_parts = type(found) is list and all(map(GRAPH.holds, found))
+            if self.other_uses != other_uses or GRAPH.is_edited or not (is_part or is_list_of_parts):
+                return found
+            known[search], self.graph_uses = (found, repr_digest(found)), graph_uses
+        found, self.searches[search] = known[search]
+        return found if GRAPH.holds(found) else copy(found)
 
 
 class PackageMacros:

@@ -99,6 +99,15 @@ class TableShape(Struct, frozen=True):
         return name not in self.lacks and any(has_affixes(name, *affixes) for affixes in self.others)
 
 
+class GraphSearch(Struct, frozen=True, array_like=True):
+    """A call of a macro that used nothing but its arguments and dbt's `graph`."""
+
+    macro: str  # its text
+    parsing: bool
+    args: tuple[str, ...]
+    kwargs: tuple[tuple[str, str], ...]
+
+
 class DbtJob(Struct, kw_only=True, tag=True):
     project: str  # the key under which its Project was sent
     text: str
@@ -115,6 +124,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     results: dict[str, list[str] | None] = {}  # the columns of each query, if all are known
     is_conditional: bool = False  # disabled by default; whoever enables it also sets its variables
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
+    search: GraphSearch | None = None  # to make before the text is rendered
 
 
 class ScriptJob(Struct, kw_only=True, tag=True):
@@ -188,6 +198,8 @@ class RenderResult(Struct, kw_only=True, omit_defaults=True):
     settings: list[str] = []  # the variables and the like that it read
     variables: list[str] = []  # every variable that it looked up
     names: list[str] = []  # every macro or other global name that it looked up
+    # Each search with a hash of what it found, if the template read `graph` in no other way.
+    searches: list[tuple[GraphSearch, str]] | None = None
     sought: dict[str, list[str]] = {}  # by relation, the names that it looked for among unknown columns
     conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on settings
 

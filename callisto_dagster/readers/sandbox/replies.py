@@ -1,5 +1,6 @@
 """Keeps the sandbox's replies, each for as long as all that its template looked up stays the same."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache, cached_property
 
@@ -8,35 +9,70 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from callisto_dagster.model.cache import Cache, cache_key
-from callisto_dagster.readers.sandbox.messages import CLOCKS, DbtJob, Project, RenderResult, ScriptJob
+from callisto_dagster.readers.sandbox.messages import (
+    CLOCKS,
+    DbtJob,
+    GraphSearch,
+    Project,
+    RenderResult,
+    ScriptJob,
+)
 
-# How many replies to keep for one job, each for other macros or variables.
+# How many replies to keep for one job, each for other macros, variables or nodes.
 _MOST_KEPT = 4
 
 
 class ProjectInputs:
     """Hashes what a dbt project gives to its templates."""
 
-    def __init__(self, project: Project, clock: datetime) -> None:
-        self.project, self._clock = project, clock
+    def __init__(self, project: Project, clock: datetime, run: Callable[[GraphSearch], RenderResult]) -> None:
+        """`run` makes a search of this project's graph."""
+        self.project, self._clock, self._run = project, clock, run
         self._of_name = cache(self._hash_name)
+        self._found: dict[GraphSearch, str | None] = {}
 
     @cached_property
     def settings(self) -> bytes:
-        """All but the macros and the variables."""
+        """All but the macros, the variables and what the graph holds."""
         none: frozenset[str] = frozenset()
         packages: dict[str, dict[str, str]] = {package: {} for package in self.project.macros}
         rest = replace(
-            self.project, macros=packages, variables={}, retired_macros=none, retired_variables=none
+            self.project,
+            macros=packages,
+            variables={},
+            retired_macros=none,
+            retired_variables=none,
+            graph=b"",
         )
-        return cache_key("dbt settings", rest)
+        return cache_key("dbt settings", rest, bool(self.project.graph))
 
     def read_by(self, job: DbtJob, reply: RenderResult) -> bytes:
-        """The macros and variables that the template looked up. One that was stopped could not say which."""
+        """The macros and variables that the template looked up. One that was stopped could not say which.
+
+        The graph counts too, unless the template only made searches of it.
+        """
         values, retired = self.project.variables.get(job.package, {}), self.project.retired_variables
         names, variables = (self._macros, values) if _is_stopped(reply) else (reply.names, reply.variables)
         given = repr([[values[name]] if name in values else name in retired for name in variables])
-        return cache_key("dbt inputs", list(map(self._of_name, names)), given)
+        graph = self._graph_digest if reply.searches is None or job.search else b""
+        return cache_key("dbt inputs", list(map(self._of_name, names)), given, graph)
+
+    def note(self, reply: RenderResult) -> None:
+        """Takes what the searches of a new reply found."""
+        self._found.update(reply.searches or ())
+
+    def finds_the_same(self, reply: RenderResult) -> bool:
+        """Whether this graph answers the searches of an earlier reply as that one's graph did."""
+        for search, found in reply.searches or ():
+            if search not in self._found:
+                self._found[search] = dict(self._run(search).searches or ()).get(search)
+            if self._found[search] != found:
+                return False
+        return True
+
+    @cached_property
+    def _graph_digest(self) -> bytes:
+        return cache_key("dbt graph", self.project.graph)
 
     def _hash_name(self, name: str) -> bytes:
         is_retired = name in self.project.retired_macros
@@ -75,11 +111,19 @@ class JobReplies:
 
     def find(self) -> RenderResult | None:
         kept = (*self._in(self._passing), *self._in(self._lasting))
-        return next((one.reply for one in kept if one.inputs == self._inputs(one.reply)), None)
+        return next((one.reply for one in kept if self._holds(one)), None)
 
     def keep(self, reply: RenderResult) -> None:
+        if self._project:
+            self._project.note(reply)
         home = self._passing if _is_stopped(reply) else self._lasting
         home.put(self._key, [_Kept(self._inputs(reply), reply), *self._in(home)][:_MOST_KEPT])
+
+    def _holds(self, kept: _Kept) -> bool:
+        if kept.inputs != self._inputs(kept.reply):
+            return False
+        is_search = isinstance(self._job, DbtJob) and self._job.search is not None
+        return is_search or self._project is None or self._project.finds_the_same(kept.reply)
 
     def _in(self, home: Cache) -> list[_Kept]:
         return home.get(self._key, list[_Kept]) or []

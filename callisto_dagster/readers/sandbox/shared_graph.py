@@ -10,7 +10,7 @@ class _Decoded:
     def __init__(self, encoded: bytes) -> None:
         self.graph = msgspec.msgpack.decode(encoded) if encoded else {}
         self.parts = _ids_in(self.graph)  # of its lists and mappings
-        self.look_ups: dict[object, Any] = {}
+        self.look_ups: dict[object, tuple[Any, str]] = {}
 
 
 # A review goes back and forth between its two sides.
@@ -26,8 +26,8 @@ class SharedGraph:
         self._parts = _decoded(encoded).parts
         return _decoded(encoded).graph
 
-    def look_ups(self, encoded: bytes) -> dict[object, Any]:
-        """The results of calls that depend on nothing but this graph."""
+    def look_ups(self, encoded: bytes) -> dict[object, tuple[Any, str]]:
+        """The results of calls that depend on nothing but this graph, each with its hash."""
         self.decoded(encoded)
         return _decoded(encoded).look_ups
 

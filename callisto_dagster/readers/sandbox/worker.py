@@ -17,6 +17,7 @@ from callisto_dagster.readers.sandbox.messages import (
     USE_MANIFEST,
     DbtJob,
     Failure,
+    GraphSearch,
     Project,
     RenderRequest,
     RenderResult,
@@ -53,12 +54,15 @@ def _answer(request: RenderRequest, projects: dict[str, Project]) -> RenderResul
     assumptions = Assumptions(columns=deepcopy(request.job.sought) if isinstance(request.job, DbtJob) else {})
     variables: dict[str, None] = {}
     names: dict[str, None] = {}
+    searches: list[tuple[GraphSearch, str]] | None = []
     for _ in range(_MAX_PASSES):
         assumptions.has_grown = False
         reply = _one_pass(request, projects, assumptions)
         variables |= dict.fromkeys(reply.variables)
         names |= dict.fromkeys(reply.names)
         reply.variables, reply.names, reply.sought = list(variables), list(names), assumptions.columns
+        searches = None if searches is None or reply.searches is None else searches + reply.searches
+        reply.searches = searches
         is_raised = reply.failure and reply.failure.is_raised and assumptions.has_guessed
         if is_raised and not (assumptions.is_inverted or assumptions.has_grown):
             assumptions.is_inverted = True
