@@ -101,3 +101,9 @@ def test_a_column_keeps_its_lineage_and_sends_no_event_through_the_scrub(column)
     }
     assert scrub_json(facets) == facets
     assert _hinted([json.dumps(facets)]) == [False]
+
+
+def test_a_value_is_hidden_in_a_wide_object_though_another_object_stands_before_it():
+    setting = {"name": "password", "source": {}, "value": "hunter2"}
+    wide = {f"member{n}": n for n in range(10)} | {"setting": setting}
+    assert scrub_json(wide)["setting"]["value"] == "***"

@@ -83,3 +83,32 @@ def test_the_report_lists_a_stopped_template_beside_a_real_break(impact):
     report = impact(base, edits)
     assert report["verdict"] == "breaks"
     assert [item["file"] for item in report["unanalysed"]] == ["models/spin.sql"]
+
+
+GRAPH_READERS = PROJECT | {
+    "macros/nodes.sql": """
+        {% macro find(name) %}
+          {% for n in graph.nodes.values() if n.name == name %}{{ return(n) }}{% endfor %}
+        {% endmacro %}
+        {% macro daily() %}
+          {% set found = [] %}
+          {% for n in graph.nodes.values() if 'daily' in n.tags %}{% do found.append(n) %}{% endfor %}
+          {{ return(found) }}
+        {% endmacro %}""",
+    "models/a.sql": "select 1 as one",
+    "models/b.sql": "select 2 as two",
+    "models/finds.sql": "select {{ find('a').tags | length if execute }} as n",
+    "models/lists.sql": "select {{ daily() | length if execute }} as n",
+    "models/empties.sql": "{% if execute %}{% do daily().clear() %}{% endif %} select 1 as n",
+    "models/walks.sql": "select {{ graph.nodes.values() | selectattr('tags') | list | length if execute }} n",
+}
+
+
+@pytest.mark.parametrize(
+    ("model", "tag", "changed"),
+    [("a", "daily", "finds lists walks"), ("a", "other", "finds walks"), ("b", "other", "walks")],
+)
+def test_a_rendering_serves_both_sides_only_if_its_searches_find_the_same(impact, model, tag, changed):
+    path = f"models/{model}.sql"
+    report = impact(GRAPH_READERS, {path: f"{{{{ config(tags=['{tag}']) }}}} {GRAPH_READERS[path]}"})
+    assert sorted(one["file"] for one in report["impacts"]) == [f"models/{n}.sql" for n in changed.split()]

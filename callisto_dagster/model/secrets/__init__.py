@@ -16,7 +16,7 @@ from callisto_dagster.model.secrets.shapes import SHAPES
 HIDDEN = "***"
 
 _IN_JSON = (
-    rf'{NAME_END}"[^{{}}]*"value"\s*:|"value"\s*:[^{{}}]*{NAME_END}"',
+    rf'{NAME_END}".*"value"\s*:|"value"\s*:.*{NAME_END}"',
     rf'"(?:-[a-z0-9_.-]*|[a-z0-9_-]+\.[a-z0-9_-]+\.[a-z0-9_.-]*){NAME_END}"\s*,\s*"',
     r'"(?:credentials|secrets)"\s*:\s*[\[{]',
 )
@@ -157,9 +157,6 @@ def _scrubbed(value: Any, hide_all: bool, parent: str) -> Any:
 def _is_large_and_plain(value: object) -> bool:
     """Encoding and searching a wide schema takes a tenth of the time to walk it."""
     if not isinstance(value, dict | list) or len(value) < 8:
-        return False
-    # The search misses a `value` if an object stands between it and its name.
-    if isinstance(value, dict) and "value" in value:
         return False
     try:
         return not may_hold_secrets(msgspec.json.encode(value).decode())
