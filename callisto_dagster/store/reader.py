@@ -41,7 +41,7 @@ class StoreReader:
 
     def scan_from(self, table: Table[Any], column: str, least: int | datetime) -> pl.LazyFrame:
         """The rows with at least this value. Unlike a filter, it does not open the files that have none."""
-        files = []
+        files: list[str] = []
         if delta := self._open(table):
             listed = pl.DataFrame(delta.get_add_actions(flatten=True))
             # The log has times only to the millisecond.

@@ -1,15 +1,18 @@
 """However the input is split and ordered, the tables are those of a rebuild, and of one refresh over all."""
 
 from pathlib import Path
+from random import Random
 
+import polars as pl
 import pytest
 
+from callisto_dagster.model.tables.catalog import COLUMNS
 from callisto_dagster.services.admin.upkeep import maintain, rebuild
 from callisto_dagster.services.derive.catalog import part
 from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.services.steps import events
 from callisto_dagster.services.workspace import open_workspace
-from callisto_dagster_tests.faults.daily import daily_waves
+from callisto_dagster_tests.faults.daily import DailyJob, daily_waves
 from callisto_dagster_tests.faults.estate import Estate, copy_store
 from callisto_dagster_tests.faults.other_sources import in_snowflake, write_other_sources
 from callisto_dagster_tests.faults.refreshing import check_refreshes, derive, rebuilt, tables_of
@@ -70,3 +73,20 @@ def test_an_alias_and_a_rule_that_come_and_go_between_new_events(tmp_path, home)
             again = rebuilt(workspace, tmp_path / f"rebuilt-{len(jobs)}")
             assert differences(tables_of(workspace), tables_of(again)) == {}
     assert jobs[1] < jobs[2]
+
+
+def test_a_new_column_reaches_views_code_and_dashboards_in_a_part(tmp_path, home, monkeypatch):
+    monkeypatch.setattr(part, "MAX_SHARE", 2)
+    write_other_sources(count=15)
+    workspace, chance = open_workspace(home=home), Random(1)
+    sources = ["shop.raw.orders", *(f"shop.mart.t{n // 2}" for n in range(1, 15))]
+    jobs = [DailyJob(n, "model", source, f"shop.mart.t{n}") for n, source in enumerate(sources)]
+    events.STEP.load(workspace, [save(in_snowflake([job.run(chance, 0, failing=0) for job in jobs]))], None)
+    refresh(workspace)
+    jobs[4].extra = ["extra_4"]
+    events.STEP.load(workspace, [save(in_snowflake([job.run(chance, 1, failing=0) for job in jobs]))], None)
+    facts = derive(workspace)["catalog"]
+    assert 0 < facts["jobs rebuilt"] < facts["jobs"] * 0.7
+    view = workspace.store.frame(COLUMNS, pl.col("name") == "shop.mart.v9")
+    assert "extra_4" in view["column"]
+    assert differences(tables_of(workspace), tables_of(rebuilt(workspace, tmp_path / "rebuilt"))) == {}

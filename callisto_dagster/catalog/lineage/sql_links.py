@@ -289,7 +289,7 @@ class SqlReader:
     def _source_links(
         self, source: Source, target: Columns, to_column: str | None, passed: tuple[str, ...] = ()
     ) -> list[ColumnLink]:
-        links = []
+        links: list[ColumnLink] = []
         if source.table in self._scratch:
             for earlier in () if source.table in passed else self._through_scratch(source):
                 links += self._source_links(earlier, target, to_column, (*passed, source.table))

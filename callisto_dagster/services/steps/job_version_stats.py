@@ -20,7 +20,9 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
         ids = changes.touched.select(pl.col("version_id").unique()).collect().to_series()
         touched = pl.col("version_id").is_in(ids.implode())
     count = store.count(EXECUTIONS) // _EXECUTIONS_AT_ONCE + 1
-    portions = [pl.col("job_name").hash() % count == place for place in range(count)] if count > 1 else [True]
+    portions = [
+        pl.col("job_name").hash() % count == place if count > 1 else pl.lit(True) for place in range(count)
+    ]
     stats = pl.concat(version_stats(store.scan(EXECUTIONS).filter(touched, portion)) for portion in portions)
     store.replace(JOB_VERSION_STATS, stats, touched)
     return Outcome({"figures": stats.height})
