@@ -7,6 +7,7 @@ changes, and hashes that are missing or unreadable are worked out again.
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,11 +18,16 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.store.failures import SCAN_FAILURES
 
 
+@cache
+def _sample_hash() -> str:
+    return f"{pl.Series(['a sample of about the length of an id']).hash().item():x}"
+
+
 class IdIndex:
     def __init__(self, folder: Path, table: Table[Any]) -> None:
         self._table, self._root = table, folder / table.name
-        # Another version of polars may hash otherwise.
-        self._folder = self._root / "-".join([pl.__version__, *table.ids])
+        # A store may be copied to a machine, or opened by a version of polars, that hashes otherwise.
+        self._folder = self._root / "-".join([pl.__version__, _sample_hash(), *table.ids])
 
     def add(self, file: str, rows: pl.DataFrame) -> None:
         hashes = pl.concat(rows[name].drop_nulls().hash() for name in self._table.ids).unique()

@@ -41,10 +41,11 @@ _AS_IS = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
 _MOST_TINY_FILES, _TINY_FILE_BYTES = 12, 250_000
 # These texts seldom repeat, and no range of them tells one file from another.
 _UNLIKE = ("event_json", "run_facets_json", "event_id", "run_id", "execution_id", "family")
+_ROW_GROUP = 32_768
 _PARQUET = WriterProperties(
     compression="ZSTD",
     compression_level=1,
-    max_row_group_size=32_768,
+    max_row_group_size=_ROW_GROUP,
     # With these two, a page of long texts stays in the processor's cache until it is compressed.
     write_batch_size=128,
     data_page_size_limit=256_000,
@@ -354,6 +355,7 @@ class Store(StoreReader):
     def _write(self, table: Table[Any], delta: DeltaTable | None, write: TableWrite) -> None:
         self._confirm_lock()
         url = self._url_of(table)
+        is_one_piece = write.is_whole and write.rows.height <= _ROW_GROUP and not (table.raw or table.recency)
         mode: Any = write.mode if delta else "error"
         write_deltalake(
             delta or url,
@@ -362,7 +364,7 @@ class Store(StoreReader):
             predicate=write.predicate,
             schema_mode=("overwrite" if write.is_whole else "merge") if delta else None,
             storage_options=delta_options(url, self._options),
-            writer_properties=_REWRITTEN if write.is_whole and not table.recency else _PARQUET,
+            writer_properties=_REWRITTEN if is_one_piece else _PARQUET,
             commit_properties=_NO_RETRY,
             configuration=None if delta else _PROPERTIES | ({} if self._remote else _LOCAL_PROPERTIES),
         )
