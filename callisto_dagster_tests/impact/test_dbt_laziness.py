@@ -160,6 +160,27 @@ def test_a_second_review_renders_nothing(report_on, monkeypatch):
     assert report_on(FILES, head, cache=Cache(storage)) == first
 
 
+def test_a_further_push_reads_none_of_the_other_models_again(report_on, monkeypatch):
+    storage, names, read = Storage(), [], Listing.read
+    head = edited(FILES, "values change above aliases")
+    report_on(FILES, head, cache=Cache(storage))
+    head["shop/models/refunds.sql"] = head["shop/models/refunds.sql"].replace("-amount", "2 * amount")
+    expected = report_on(FILES, head, reads_everything=True)
+    monkeypatch.setattr(Listing, "read", lambda self, node: names.append(node.name) or read(self, node))
+    assert report_on(FILES, head, cache=Cache(storage)) == expected
+    assert "shop/models/marts/starred.sql" in {one.file for one in expected.impacts}
+    assert "starred" not in names
+
+
+def test_a_setting_is_no_edit_to_a_reader_of_the_graph_that_names_no_config(report_on):
+    text = "select {{ graph.nodes | length }} as nodes"
+    base = FILES | {"shop/models/counted.sql": "{{ config(materialized='table') }}" + text}
+    with RepositoryReader(ReadOptions()) as reader:
+        differing = reader.compare(Files(base), Files(edited(base, "the graph"))).differing
+    assert "model.shop.by_graph" in differing
+    assert "model.shop.counted" not in differing
+
+
 def test_models_that_a_change_does_not_reach_are_never_read(report_on, monkeypatch):
     text = "{{ config(schema='s%d', alias='sales') }} select id from {{ ref('refunds') }}"
     base = FILES | {f"shop/models/other_{number}.sql": text % number for number in range(20)}

@@ -7,7 +7,6 @@ and from the SQL that reads the table.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from typing import TypeVar
@@ -15,70 +14,24 @@ from typing import TypeVar
 from callisto_dagster.identity.job_matching import home_namespaces
 from callisto_dagster.identity.naming import namespace_key
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_job_of, is_table
+from callisto_dagster.impact.propagate.written_names import (
+    APPLICATION_DATABASES,
+    DEFAULT_SCHEMAS,
+    WrittenName,
+    is_stage,
+    may_be_same,
+    schema_of,
+    without_parameters,
+)
 from callisto_dagster.impact.units.account_code import AccountCode
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import ends_with, last_part, name_parts, name_tail
-from callisto_dagster.readers.scripts.holes import PARAMETER
 
 Item = TypeVar("Item")
 _MOST_NEIGHBOURS = 200
-_DEFAULT_SCHEMAS = ("public", "dbo")
-_APPLICATION_DATABASES = ("postgres", "mysql", "mariadb", "sqlserver", "mssql", "oracle", "cockroach")
-
-
-@dataclass
-class _Target:
-    """A table that the repository writes: its name as written, its completed name, and its key."""
-
-    written: str
-    writers: dict[tuple[CodeIndex, str], Definition] = field(default_factory=dict)
-    # Set if files in several folders have this name, each for a table of its own.
-    folder: str | None = None
-    full: str = ""
-    key: str = ""
-    # Those of its writers.
-    files: set[str] = field(default_factory=set)
-
-    @property
-    def first(self) -> Definition:
-        return next(iter(self.writers.values()))
-
-    @property
-    def stem(self) -> str:
-        return _without_parameters(self.written)
-
-    @property
-    def is_of_application(self) -> bool:
-        """Whether an ORM's migration writes it."""
-        return self.first.kind == "migration" and self.first.file.endswith(".py")
-
-    @property
-    def is_derived(self) -> bool:
-        """Whether a query fills it from other tables."""
-        return not self.is_of_application and any(side.reads(one) for (side, _), one in self.writers.items())
-
-    def may_be_another(self, datasets: list[Dataset]) -> bool:
-        """Whether only a word such as `users` ties an application's table to one in some other schema."""
-        is_plain = "." not in self.written and "_" not in self.written
-        is_own = _schema(self.full) in _DEFAULT_SCHEMAS or any(
-            d.namespace.startswith(_APPLICATION_DATABASES) for d in datasets
-        )
-        return self.is_of_application and is_plain and not is_own
-
-    def may_fill(self, name: str) -> bool:
-        """Whether a parameterised name can mean this table: not with another parameter, nor if upstream."""
-        own, other = (f"_{_schema(one).strip('_')}" for one in (self.full, name))
-        if PARAMETER.search(self.full) and not (own.endswith(other) or other.endswith(own)):
-            return False
-        return not any(name in side.upstream(found) for (side, _), found in self.writers.items())
-
-    def is_filed_under(self, name: str) -> bool:
-        """Whether the name's schema is one of the folders above the file."""
-        parts = name_parts(name)
-        return len(parts) > 1 and any(parts[-2] in file.lower().split("/")[:-1] for file in self.files)
 
 
 class Names:
@@ -93,8 +46,8 @@ class Names:
         self._namespaces, self._fallback = namespaces, fallback
         self._keys: dict[Dataset | str, str] = {}
         self._identities: dict[str, Dataset | str] = {}
-        self._targets: dict[tuple[str, str | None], _Target] = {}
-        self._groups: dict[str, list[_Target]] = {}
+        self._targets: dict[tuple[str, str | None], WrittenName] = {}
+        self._groups: dict[str, list[WrittenName]] = {}
         self._written: dict[str, set[str]] = defaultdict(set)
         self._labels: set[str] = set()
         self._found: dict[str, list[Dataset]] = {}
@@ -184,11 +137,11 @@ class Names:
             dataset = Dataset(script.dataset.namespace, name)
             if self.row(dataset):
                 return self.key(dataset)
-        group = [target for target in self._group(name) if _is_stage(target.written) == _is_stage(name)]
+        group = [target for target in self._group(name) if is_stage(target.written) == is_stage(name)]
         fitting = [target for target in group if name in (target.written, target.full)] or [
             target for target in group if ends_with(target.full, name)
         ]
-        stem = _without_parameters(name)
+        stem = without_parameters(name)
         if not fitting and stem != name:
             fitting = [c for c in group if ends_with(c.full, stem) and c.may_fill(name)]
         if not fitting and object_kind(name):
@@ -212,12 +165,12 @@ class Names:
             return self.key(name)
         return self.key(found[0] if found else name)
 
-    def _objects_fitting(self, name: str, reader: Definition) -> list[_Target]:
+    def _objects_fitting(self, name: str, reader: Definition) -> list[WrittenName]:
         """The objects whose own name lacks a database or a schema; for a model, also in another database."""
         wanted = name if reader.kind in SCRIPT_KINDS else name_tail(name, 2)
-        return [one for one in self._group(name) if _fit(wanted, one.stem)]
+        return [one for one in self._group(name) if may_be_same(wanted, one.stem)]
 
-    def _group(self, name: str) -> list[_Target]:
+    def _group(self, name: str) -> list[WrittenName]:
         """The repository's tables that the name may mean, with their keys assigned."""
         tail = name_tail(name, 2)
         if tail not in self._groups:
@@ -227,7 +180,7 @@ class Names:
                     self._assign_key(target, self._targets_named(name_tail(target.written, 2)))
         return self._groups[tail]
 
-    def _targets_named(self, name: str) -> list[_Target]:
+    def _targets_named(self, name: str) -> list[WrittenName]:
         homonyms = any(
             sum(side.is_named_by_file(found) for _, found in side.writers(name)) > 1 for side in self._sides
         )
@@ -236,13 +189,13 @@ class Names:
             for written, definition in side.writers(name):
                 apart = homonyms and side.is_named_by_file(definition)
                 folder = definition.file.rpartition("/")[0] if apart else None
-                target = self._targets.setdefault((written, folder), _Target(written, folder=folder))
+                target = self._targets.setdefault((written, folder), WrittenName(written, folder=folder))
                 target.writers[side, definition.id] = definition
                 target.files.add(definition.file)
                 targets[written, folder] = target
         return sorted(targets.values(), key=lambda target: (-len(name_parts(target.written)), target.written))
 
-    def _assign_key(self, target: _Target, group: list[_Target]) -> None:
+    def _assign_key(self, target: WrittenName, group: list[WrittenName]) -> None:
         definition = target.first
         target.full = target.written
         options: list[str] = []
@@ -257,7 +210,7 @@ class Names:
         if not found and definition.kind not in SCRIPT_KINDS:
             found = self._under_another_profile(target, group)
         # A dataset whose own name does not fit was found under an alias.
-        found = found or [dataset for dataset in candidates if not _fit(dataset.name, target.full)]
+        found = found or [dataset for dataset in candidates if not may_be_same(dataset.name, target.full)]
         target.key = self.key(found[0] if found else target.full)
         self._written[target.key].add(target.full)
         is_stated = target.full == target.written or any(
@@ -273,7 +226,7 @@ class Names:
             for dataset in accounts:
                 self.doubts[target.key].add(f"{dataset.namespace}/{dataset.name}")
 
-    def _is_coincidence(self, target: _Target, datasets: list[Dataset]) -> bool:
+    def _is_coincidence(self, target: WrittenName, datasets: list[Dataset]) -> bool:
         """Whether only the file's name suggests that it builds the table which others read by full name.
 
         A folder or a job of the right name is evidence, as is a second file that is read by its name.
@@ -296,7 +249,7 @@ class Names:
         quick_first = sorted(nearest, key=lambda other: side.codebase.is_slow_to_search(other.target or ""))
         return not any(side.is_named_by_file(other) and _is_read(side, other) for other in quick_first)
 
-    def _completions(self, target: _Target, group: list[_Target]) -> list[str]:
+    def _completions(self, target: WrittenName, group: list[WrittenName]) -> list[str]:
         """The fuller names that a partial one may mean. More than one leaves it ambiguous."""
         dialect = target.first.dialect
         datasets = {dataset.name: dataset for dataset in self._in_catalog(target.stem, dialect)}
@@ -309,9 +262,9 @@ class Names:
             for name in sorted({*datasets, *read, *(other.written for other in others)})
             if name not in (target.written, target.stem)
             and ends_with(name, target.stem)
-            and _is_stage(name) == _is_stage(target.stem)
+            and is_stage(name) == is_stage(target.stem)
             # Two parameters may name different schemas, so neither completes the other.
-            and (target.stem == target.written or _without_parameters(name) == name)
+            and (target.stem == target.written or without_parameters(name) == name)
         ]
         if target.folder:
             options = [
@@ -328,21 +281,21 @@ class Names:
             for name in upstream
             if name != target.written and last_part(name) == last_part(target.written)
         ]
-        options = [name for name in options if not any(_fit(name, other) for other in inputs)]
+        options = [name for name in options if not any(may_be_same(name, other) for other in inputs)]
         options = [name for name in options if not any(o != name and ends_with(o, name) for o in options)]
-        outside = {_schema(n) for n in upstream if not any(side.writers(n) for side in self._sides)}
+        outside = {schema_of(n) for n in upstream if not any(side.writers(n) for side in self._sides)}
         return _preferred(
             options,
             lambda name: name in datasets and self._has_job(datasets[name], target),
             target.is_filed_under,
-            lambda name: _schema(name) not in outside,
+            lambda name: schema_of(name) not in outside,
             lambda name: name in datasets and bool(self._catalog.writers(datasets[name])),
         )
 
-    def _in_application(self, target: _Target, others: list[_Target]) -> list[str]:
+    def _in_application(self, target: WrittenName, others: list[WrittenName]) -> list[str]:
         """The names that an application's table may have. A warehouse's table of that name is another."""
         known = self._catalog.dataset_names.tables_called(target.stem, keep=lambda d: is_table(self.row(d)))
-        engines = (*_APPLICATION_DATABASES, target.first.dialect)
+        engines = (*APPLICATION_DATABASES, target.first.dialect)
         own = [dataset for dataset in known if dataset.namespace.startswith(engines)]
         self._found |= {dataset.name: [dataset] for dataset in own}
         readers = ((side, one) for side in self._sides for one in side.readers(target.written))
@@ -353,20 +306,20 @@ class Names:
             for name in (*read, *(other.written for other in others))
             if name != target.written
             and ends_with(name, target.stem)
-            and not any(_fit(name, one) for one in derived)
+            and not any(may_be_same(name, one) for one in derived)
         }
         if not own and target.written in read and "." not in target.written:
-            options = {name for name in options if _schema(name) in _DEFAULT_SCHEMAS}
+            options = {name for name in options if schema_of(name) in DEFAULT_SCHEMAS}
         longest = [
             name for name in sorted(options) if not any(o != name and ends_with(o, name) for o in options)
         ]
-        return _preferred(longest, lambda name: _schema(name) in _DEFAULT_SCHEMAS)
+        return _preferred(longest, lambda name: schema_of(name) in DEFAULT_SCHEMAS)
 
-    def _has_job(self, dataset: Dataset, target: _Target) -> bool:
+    def _has_job(self, dataset: Dataset, target: WrittenName) -> bool:
         """Whether a job that is named after the table writes it."""
         return any(last_part(job.name) == last_part(target.written) for job in self._catalog.writers(dataset))
 
-    def _under_another_profile(self, target: _Target, group: list[_Target]) -> list[Dataset]:
+    def _under_another_profile(self, target: WrittenName, group: list[WrittenName]) -> list[Dataset]:
         """Finds a dbt model's table where production uses another database or schema than our profile."""
         definition = target.first
         found = self._in_another_database(target.written, definition.dialect) or [
@@ -378,7 +331,9 @@ class Names:
             return []
         taken = [other.written for other in group if other is not target]
         taken += [source.target or "" for side in self._sides for source in side.sources(target.written)]
-        found = [dataset for dataset in found if not any(_fit(dataset.name, name_tail(n, 2)) for n in taken)]
+        found = [
+            dataset for dataset in found if not any(may_be_same(dataset.name, name_tail(n, 2)) for n in taken)
+        ]
         found = _preferred(found, lambda dataset: bool(self._catalog.writers(dataset)))
         return found if len(found) == 1 else []
 
@@ -412,29 +367,3 @@ def _preferred(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> l
         if len(kept) > 1:
             kept = [item for item in kept if prefers(item)] or kept
     return kept
-
-
-def _without_parameters(name: str) -> str:
-    """The end of a name, after the last database or schema that is a parameter.
-
-    >>> tuple(map(_without_parameters, ["__db__.raw.orders", "db.__schema__.orders", "raw.__x__"]))
-    ('raw.orders', 'orders', 'raw.__x__')
-    """
-    if "__" not in name:
-        return name
-    parts = name_parts(name)
-    unknown = [place for place, part in enumerate(parts[:-1]) if PARAMETER.search(part)]
-    return ".".join(parts[max(unknown, default=-1) + 1 :])
-
-
-def _is_stage(name: str) -> bool:
-    """A stage's files and a table often have one name."""
-    return name.startswith("@")
-
-
-def _schema(name: str) -> str:
-    return ".".join(name_parts(name)[-2:-1])
-
-
-def _fit(one: str, other: str) -> bool:
-    return ends_with(one, other) or ends_with(other, one)

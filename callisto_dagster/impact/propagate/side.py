@@ -3,29 +3,25 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as changed
-from functools import cache, partial, reduce
+from functools import cache, partial
 from itertools import accumulate
-
-from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
 from callisto_dagster.impact.propagate.stubs import Stubs
+from callisto_dagster.impact.propagate.successive_writes import bound_again, followed_by
 from callisto_dagster.impact.propagate.upstream import UpstreamModels
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import SeedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.script_units import MigrationView, ScriptUnit
 from callisto_dagster.impact.units.unit import (
-    CREATING_KINDS,
     Output,
     TableState,
     Unit,
-    combined,
     rehashed,
-    with_other_definition,
 )
-from callisto_dagster.model.objects import CONFIGURED_KINDS, object_kind
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.sql import Relation, gone
 
 
@@ -119,9 +115,9 @@ class Side:
             if self._base and output.unit.differs and relation.open and output.kinds:
                 relation = without_dropped(self._base.state(output.table).relation, relation)
             # A view that is bound again takes the place of the one in its script, unless that one fails.
-            own = _bound_again(state, output)
+            own = bound_again(state, output)
             others = tuple(found for found in state.outputs if found not in own) if own else state.outputs
-            state = _followed_by(TableState(state.relation, others), output, relation, self._index)
+            state = followed_by(TableState(state.relation, others), output, relation, self._index)
             if not output.faults and (failing := [found for found in own if found.faults]):
                 state = TableState(state.relation, (*failing, *state.outputs))
         return state
@@ -204,73 +200,6 @@ class Side:
         """The writers that come before the unit and are not yet in the table's state."""
         done = len(self._states[table]) - 1 if table in self._states else 0
         return self._writers_of(table)[done : self._visible(table, unit)]
-
-
-def _bound_again(state: TableState, output: Output) -> list[Output]:
-    unit = output.unit
-    if not (isinstance(unit, MigrationView) and unit.takes_over):
-        return []
-    return [earlier for earlier in state.outputs if earlier.unit.id == unit.definition.id]
-
-
-def _rivals(state: TableState, output: Output) -> list[Relation]:
-    """What other scripts, or other variants of its own, make of the object. Any of them may be in force."""
-    is_script = output.unit.sequence is None
-    created = (found for found in state.outputs if "object" in found.kinds)
-    return [
-        one.relation
-        for one in created
-        if one.unit is output.unit or (is_script and one.unit.sequence is None)
-    ]
-
-
-def _is_new_drop(state: TableState, output: Output, index: DependencyIndex) -> bool:
-    """Whether the change adds the DROP: in a new script, or in any if what goes is no staging table."""
-    if index.repository.is_added(output.unit):
-        return True
-    is_table = not (object_kind(output.table) or any("stream" in found.kinds for found in state.outputs))
-    at_base = {unit.id for unit in index.repository.writers(BASE, output.table)}
-    return not is_table and output.unit.differs and output.unit.id not in at_base
-
-
-def _followed_by(state: TableState, output: Output, relation: Relation, index: DependencyIndex) -> TableState:
-    """The table's state after one more write."""
-    unit = output.unit
-    creates = not output.kinds.isdisjoint(CREATING_KINDS)
-    if creates and object_kind(output.table) in CONFIGURED_KINDS:
-        relation = reduce(with_other_definition, _rivals(state, output), relation)
-    # While the policies stay the same, only the latest of what may be thousands of outputs needs a look.
-    has_other_policies = state.relation.constraints.policies != relation.constraints.policies
-    if has_other_policies or any(_is_taken_off(one, relation) for one in state.outputs[-1:]):
-        kept_on = (one for one in state.outputs if not _is_taken_off(one, relation))
-        state = TableState(state.relation, tuple(kept_on))
-    if unit.sequence is not None:
-        return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
-    earlier = [found for found in state.outputs if found.unit.sequence is None]
-    filled = any(_reads_tables(found) or (creates and found.unit.differs) for found in earlier)
-    is_teardown = not unit.differs and any(not found.kinds.isdisjoint(CREATING_KINDS) for found in earlier)
-    if (filled or is_teardown) and output.kinds and relation.gone and not _is_new_drop(state, output, index):
-        # An existing job that drops its staging table at the end does not break the table's other readers.
-        relation = state.relation
-    elif filled and output.kinds and not relation.gone:
-        own = by_name(relation)
-        others = [column for column in state.relation.columns if creates and column.name not in own]
-        relation = combined(state.relation, replace(relation, columns=(*relation.columns, *others)))
-    # A script that runs after the migrations, such as a repeatable one, replaces the view that they made.
-    kept = (found for found in state.outputs if not (creates and isinstance(found.unit, MigrationView)))
-    return TableState(relation, (*kept, output))
-
-
-def _reads_tables(output: Output) -> bool:
-    return any(object_kind(name) not in ("policy", "tag") for name in output.reads)
-
-
-def _is_taken_off(output: Output, relation: Relation) -> bool:
-    """Whether an applied migration set a policy that the table no longer has, and so no longer needs."""
-    policies = [name for name in output.reads if object_kind(name) == "policy"]
-    if not (policies and isinstance(output.unit, MigrationView) and output.kinds == {"alter"}):
-        return False
-    return all(one.name not in policies for one in relation.constraints.policies)
 
 
 def _starts_afresh(unit: Unit, table: str) -> bool:

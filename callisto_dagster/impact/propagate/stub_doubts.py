@@ -7,6 +7,8 @@ join on a unique key holds only if its columns' types agree, or a type decides w
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from callisto_dagster.impact.propagate.propagation import Propagation
 from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.propagate.stubs import Stubs, has_unnamed_columns
@@ -38,8 +40,8 @@ class StubDoubts:
         if all(one in self._stubs.evaluated for one in self._propagation.children.get(pair.table, ())):
             return False
         base, head = self._before(pair), pair.head.relation
-        before = by_name(base)
-        met = [(before.get(one.name) or (base.open and base.column(one.name)), one) for one in head.columns]
+        before, unlisted = by_name(base), replace(base, columns=())
+        met = [(before.get(one.name) or unlisted.column(one.name), one) for one in head.columns]
         if len(base.columns) == len(head.columns):
             met += zip(base.columns, head.columns, strict=True)
         return any(old and _has_new_type(old, new) for old, new in met)

@@ -30,10 +30,7 @@ def has_unnamed_columns(relation: Relation) -> bool:
 
 class Stubs:
     def __init__(
-        self,
-        index: DependencyIndex,
-        evaluated: Collection[str],
-        in_full: Callable[[str], Relation],
+        self, index: DependencyIndex, evaluated: Collection[str], in_full: Callable[[str], Relation]
     ) -> None:
         """`evaluated` are the tables with new SQL and their upstream, which are and get no stubs."""
         self._index, self.evaluated, self._in_full = index, evaluated, in_full

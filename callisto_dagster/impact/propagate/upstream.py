@@ -31,7 +31,7 @@ class UpstreamModels:
 
     def complete(self, outputs: Iterable[Output], compared: Container[str]) -> bool:
         """Has the models bound in full that need it after all. True if there are any."""
-        units = [(output, output.unit) for output in outputs if isinstance(output.unit, ModelUnit)]
+        units = [(output, unit) for output in outputs if isinstance(unit := output.unit, ModelUnit)]
         alike = grouped((output.full_build_rows, output.table) for output, _ in units)
         alike.pop("", None)
         twins = {table for tables in alike.values() if len(set(tables)) > 1 for table in tables}

@@ -34,7 +34,7 @@ _SET_VARIABLES = "Set production's `variables` and `dbt_target` for this reposit
 
 
 class _AsksForColumnsError(Exception):
-    pass
+    """Stops a rendering that depends on other tables."""
 
 
 class ModelUnit(DefinedUnit):

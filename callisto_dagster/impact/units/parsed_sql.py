@@ -97,7 +97,7 @@ class ParsedSql:
     def schemaless(self) -> Bound:
         """The result of binding with no known tables, which is enough to tell the kinds of statement."""
         key = cache_key("binding with no tables", self.key)
-        if not (bound := self.cache and self.cache.get(key, Bound)):
+        if (bound := self.cache.get(key, Bound) if self.cache else None) is None:
             self.keep(key, bound := self.bind(lambda _: None))
         return bound
 

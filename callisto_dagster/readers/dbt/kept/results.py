@@ -38,7 +38,7 @@ class KeptResults:
     @classmethod
     def of(cls, tree: Tree, options: ReadOptions, sandbox: Sandbox) -> "KeptResults":
         """What the catalog answers through the options' functions is for the caller to add."""
-        packages = options.packages and dict(options.packages.files)
+        packages = dict(options.packages.files) if options.packages else None
         plain = replace(options, cache=None, is_known_table=None, dialect_of_table=None, packages=packages)
         # A template can see the order of a mapping, which `cache_key` alone would ignore.
         key = cache_key("dbt tree", dict(tree.files), plain, repr(options.variables), sandbox.clock)

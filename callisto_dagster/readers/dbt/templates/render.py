@@ -267,9 +267,9 @@ class Renderer:
                 "depends_on": {"nodes": [one.unique_id for one in parents], "macros": []}
             }
             section = graph["sources" if node.kind == "source" else "nodes"]
-            section[node.unique_id] = {
-                key: value for key, value in fields.items() if key not in unread_fields
-            }
+            given = {key: value for key, value in fields.items() if key not in unread_fields}
+            given.setdefault("config", {"meta": fields["config"]["meta"]})
+            section[node.unique_id] = given
         return msgspec.msgpack.encode(graph)
 
     def _relation_sql(self, unique_id: str) -> str | None:

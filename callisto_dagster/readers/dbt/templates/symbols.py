@@ -27,7 +27,9 @@ _GRAPH = re.compile(r"graph(?<!\wgraph)\s*+[.\[]")
 _MODE_WORDS = ("is_incremental", "should_full_refresh", "load_relation", "get_relation")
 _QUALIFIED_TABLE = re.compile(r"""(?:from|join)\s++([\w"`-]++(?:\.[\w"`-]++)+)""")
 # The fields of a node in `graph` that most edits change. A template that never names one is not given it.
-_OFTEN_EDITED = frozenset({"depends_on", "columns"})
+_OFTEN_EDITED = frozenset({"depends_on", "columns", "config", "unrendered_config"})
+# Nearly every model calls `config`, which is not the field of that name. Its `meta` is always given.
+_CONFIG_FIELD = re.compile(r"""[.'"]\s*+config\b(?!\.meta\b|\s++is\s++(?:not\s++)?(?:none|defined)\b)""")
 _VERSION = ".version"
 
 
@@ -52,6 +54,7 @@ class _Code:
     declares: bool
     reads_graph: bool
     asks_mode: bool
+    names_config_field: bool
 
 
 @lru_cache(maxsize=1 << 15)
@@ -67,6 +70,7 @@ def _code(text: str) -> _Code:
         bool(DECLARES.search(HANDED_ON.sub("", code))),
         bool(_GRAPH.search(code)),
         any(word in code for word in _MODE_WORDS),
+        "config" in words and bool(_CONFIG_FIELD.search(code)),
     )
 
 
@@ -213,4 +217,5 @@ def is_builtin(text: str) -> bool:
 
 def _unread_fields(code: _Code) -> frozenset[str]:
     dumps_nodes = code.reads_graph and not code.words.isdisjoint(("tojson", "toyaml"))
-    return frozenset() if dumps_nodes else _OFTEN_EDITED - code.words
+    named = code.words if code.names_config_field else code.words - {"config"}
+    return frozenset() if dumps_nodes else _OFTEN_EDITED - named
