@@ -1,6 +1,6 @@
 """A source tree at one commit, however it was obtained: git objects, an archive or a working folder."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Protocol
 
 from callisto_dagster.model.errors import InputError
@@ -10,7 +10,7 @@ class FileSizeError(InputError):
     """A file is past the size limit. Unlike other failures to read it, that follows from its content."""
 
 
-class Tree(Protocol):
+class Tree(Hashable, Protocol):
     @property
     def files(self) -> Mapping[str, str]:
         """Each regular file's path from the repository root, with an id that changes with its content."""

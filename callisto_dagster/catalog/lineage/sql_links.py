@@ -302,9 +302,11 @@ class SqlReader:
             self._read[source.table] = list(map(self._lookups.columns, datasets))
         for columns in self._read[source.table]:
             for column, path, to_field in self._columns_read(columns, source):
-                ends = (columns.dataset, column, target.dataset, to_column)
-                how = (source.type, source.subtype, source.masked, path, to_field if to_column else None)
-                links.append(ColumnLink(*ends, evidence, reason, *how, source.treatment))
+                link = ColumnLink(
+                    columns.dataset, column, target.dataset, to_column, evidence, reason, source.type,
+                    source.subtype, source.masked, path, to_field if to_column else None, source.treatment,
+                )  # fmt: skip
+                links.append(link)
         return links
 
     def _columns_read(self, columns: Columns, source: Source) -> list[tuple[str, str | None, str | None]]:

@@ -59,9 +59,12 @@ class StubDoubts:
         inputs = filter(None, map(self._propagation.pairs.get, pair.reads))
         diffs = {one.table: compare(self._before(one), one.head.relation) for one in inputs}
         links = (link for output in pair.head.outputs for link in output.links.get(None, ()))
-        deciding = (one for one in (*pair.head.relation.row_sources, *links) if one.table in diffs)
+        named = [(one.table, one.column) for one in pair.head.relation.row_sources]
+        named += [(one.table, one.column) for one in links]
         return any(diff.rows for diff in diffs.values()) or any(
-            one.column in diffs[one.table].changed or diffs[one.table].unlisted for one in deciding
+            column in diffs[table].changed or diffs[table].unlisted
+            for table, column in named
+            if table in diffs
         )
 
 

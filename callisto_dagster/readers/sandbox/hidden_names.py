@@ -35,12 +35,12 @@ class NameHidingEnvironment(dbt_macros.DbtEnvironment):
             _refuse_names(owner, args, kwargs)
         return super().invoke(context, obj, args, kwargs)
 
-    def call_filter(self, name: str, value: Any, args: Any = (), kwargs: Any = None, *more: Any) -> Any:  # type: ignore[override]
+    def call_filter(self, name: str, value: Any, args: Any = (), kwargs: Any = None, *more: Any) -> Any:
         if name not in ("default", "d") and (args or kwargs or name not in _BLIND_FILTERS):
             _refuse_names(value, args, kwargs)
         return super().call_filter(name, value, args, kwargs, *more)
 
-    def call_test(self, name: str, value: Any, args: Any = (), kwargs: Any = None, *more: Any) -> Any:  # type: ignore[override]
+    def call_test(self, name: str, value: Any, args: Any = (), kwargs: Any = None, *more: Any) -> Any:
         if name not in _BLIND_TESTS:
             _refuse_names(value, args, kwargs)
         return super().call_test(name, value, args, kwargs, *more)

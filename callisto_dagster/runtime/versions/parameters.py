@@ -174,7 +174,7 @@ def _calendar_turned(old: Streak, new: Streak, beside_year: bool) -> bool:
     """Whether a number went from one run's year, month, day or hour to the next one's."""
     # A day of the month looks like any small threshold, so it needs a year beside it or many equal runs.
     parts = 5 if beside_year else 4 if old.runs >= FIXED_RUNS else 3
-    written = tuple(streak.value.strip("'").lstrip("0") for streak in (old, new))
+    written = old.value.strip("'").lstrip("0"), new.value.strip("'").lstrip("0")
     for lag in (timedelta(), _DAY, _DAY / 24):
         then, now = _calendar_parts(old.last_at - lag), _calendar_parts(new.first_at - lag)
         if written in zip(then[:parts], now[:parts], strict=True):

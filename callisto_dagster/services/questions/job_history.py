@@ -44,7 +44,7 @@ def _record(snapshot: Snapshot, name: str) -> JobRecord:
     return read_records(snapshot, [job])[job]
 
 
-def find_job(snapshot: Snapshot, name: str) -> Job:
+def find_job(snapshot: StoreReader, name: str) -> Job:
     """By its name, one that its producer used, or the table that it fills; production's jobs come first."""
     known = snapshot.scan(JOB_VARIANTS).filter(pl.col("executions") > 0)
     described = (

@@ -70,7 +70,7 @@ class _Decoder:
             return False
         known = {*UsualEvent.__struct_encode_fields__, *self._other_keys}
         new = [key for key in members if key not in known and _PLAIN_KEY.fullmatch(key)]
-        keys = self._other_keys + [key for key in new if memoryview(members[key])[:1] == b'"']
+        keys = self._other_keys + [key for key in new if bytes(members[key]).startswith(b'"')]
         if not len(self._other_keys) < len(keys) <= _MOST_OTHER_TEXTS:
             return False
         names = {f"text_{number}": key for number, key in enumerate(keys)}

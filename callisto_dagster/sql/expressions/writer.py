@@ -121,7 +121,7 @@ class SqlWriter:
         given = {key: args[key] for key in node.arg_types if args.get(key)}
         if not all(isinstance(value, exp.Expr) for value in given.values()):
             return None
-        name = _call_name(self._dialect, type(node), tuple(given))
+        name = _call_name(self._dialect, type(node).__name__, tuple(given))
         return name and f"{name}({self._listed(given.values())})"
 
     def _around(self, node: exp.Expr, args: Arguments) -> str | None:
@@ -236,9 +236,9 @@ def _type_name(dialect: str, kind: exp.DType, *sizes: str) -> str:
 
 
 @cache
-def _call_name(dialect: str, function: type[exp.Expr], keys: tuple[str, ...]) -> str | None:
+def _call_name(dialect: str, function: str, keys: tuple[str, ...]) -> str | None:
     """Asks sqlglot once how it writes a call with these arguments."""
-    text = grammar_of(dialect).generate(function(**{key: exp.Var(this=key) for key in keys}))
+    text = grammar_of(dialect).generate(getattr(exp, function)(**{key: exp.Var(this=key) for key in keys}))
     name = text.removesuffix(f"({', '.join(keys)})")
     return name if name.isidentifier() else None
 

@@ -8,7 +8,6 @@ have terms that it does not need, and never lacks one.
 
 import re
 from collections.abc import Iterator
-from itertools import filterfalse
 
 from callisto_dagster.readers.dbt.templates.usage import (
     COMPUTED_MACRO,
@@ -105,7 +104,7 @@ def _words(text: str, *, is_yaml: bool) -> set[bytes]:
         )
     words = set(spaced.split())
     if not text.isascii():
-        mixed = b" ".join(filterfalse(bytes.isascii, words)).decode()
+        mixed = b" ".join([word for word in words if not word.isascii()]).decode()
         words.update(_OTHER_SEPARATORS.sub(" ", mixed).encode().split())
     return words
 
