@@ -59,8 +59,8 @@ class StubDoubts:
         inputs = filter(None, map(self._propagation.pairs.get, pair.reads))
         diffs = {one.table: compare(self._before(one), one.head.relation) for one in inputs}
         links = (link for output in pair.head.outputs for link in output.links.get(None, ()))
-        named = [(one.table, one.column) for one in pair.head.relation.row_sources]
-        named += [(one.table, one.column) for one in links]
+        named = [(one.table, one.column) for one in links]
+        named += [(one.table, one.column) for one in pair.head.relation.row_sources]
         return any(diff.rows for diff in diffs.values()) or any(
             column in diffs[table].changed or diffs[table].unlisted
             for table, column in named
