@@ -79,9 +79,10 @@ def with_keys(rows: pl.LazyFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.L
     """Those of a table's rows whose key is in `keys`."""
     if keys.is_empty():
         return rows.clear()
-    if len(table.key) > 1 and keys.schema[last := table.key[-1]] == pl.String:
-        # One column rules out most rows, and a scan then skips their others.
-        rows = rows.filter(pl.col(last).is_in(keys[last].implode(), nulls_equal=True))
+    last = keys[table.key[-1]]
+    # One column rules out most rows, and a scan then skips their others. Polars fails to scan for a null.
+    if len(table.key) > 1 and last.dtype == pl.String and not last.has_nulls():
+        rows = rows.filter(pl.col(last.name).is_in(last.implode()))
     return rows.join(keys.lazy().select(table.key), on=table.key, how="semi", nulls_equal=True)
 
 
