@@ -1,6 +1,7 @@
 """The column edges into each field of a consumer that code defines."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import json
 from msgspec.structs import replace
@@ -14,19 +15,20 @@ from callisto_dagster.sql.fields import BoundField, FieldScript
 
 class FieldReader(SqlReader):
     def read(self) -> SqlLineage:
-        spec, sql, found = self._spec, self._sql, self._found
+        spec, sql, found, names = self._spec, self._sql, self._found, self._names
         consumer = json.decode(spec.fields or "", type=ConsumerSql)
         script = FieldScript(consumer, sql.dialect, sql.default_db, sql.default_schema)
-        self._datasets = {name: self._lookups.table(name, False) for name in script.reads}
-        found.names = {name: dataset for name, dataset in self._datasets.items() if dataset}
+        names.datasets = {name: self._lookups.table(name, False) for name in script.reads}
+        names.named = {name: dataset for name, dataset in names.datasets.items() if dataset}
         # A field keeps its edges while a schema that we hold lacks its column.
-        bound = script.bind(lambda name: self._relation(name, trusted=True))
+        bound = script.bind(partial(names.relation, trusted=True))
         if bound.errors:
-            bound = script.bind(lambda name: self._relation(name, trusted=False))
+            bound = script.bind(partial(names.relation, trusted=False))
         target = Columns(spec.outputs[0])
         fields = script.by_field(bound)
         found.links = [link for field in fields for link in self._field_links(field, target)]
         found.links += spec.stated
+        found.names = names.named
         found.reads = {*found.names.values(), *spec.inputs}
         found.feeds[target.dataset] = set(found.reads)
         found.problem = next(filter(None, map(_problem, fields)), None)

@@ -24,22 +24,16 @@ from callisto_dagster.catalog.lineage.listed_tables import bind_listed
 from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
 from callisto_dagster.catalog.lineage.routines import tags_on
-from callisto_dagster.identity.naming import dialect_of, holds_files_or_topics
+from callisto_dagster.catalog.lineage.sql_names import SCRATCH, SqlNames, is_table
+from callisto_dagster.identity.naming import dialect_of
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.objects import ROUTINE_KINDS, object_kind
-from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.staging import has_generated_id
 from callisto_dagster.model.tables.catalog import TagRow
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.treatment import MASKING, combined
 from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
-from callisto_dagster.sql.script import tables_of
 
-_SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
-_SYSTEM = re.compile(
-    r"(^|\.)(information_schema|pg_catalog)\.|^snowflake\.\w+\."
-    r"|(^|\.)pg_(class|namespace|tables|views|matviews|attribute|index|indexes|depend|rewrite|stat_\w+)$"
-)
 _UNNAMED = re.compile(r"_col\d+")
 _VIEWS = ("view", "materialized_view", "stream", "semantic_view")
 _DEFINING = ("table", "dynamic_table", "clone", "rename", "swap", "alter", *_VIEWS)
@@ -73,8 +67,7 @@ class SqlReader:
     def __init__(self, spec: JobSpec, sql: JobSql, lookups: Lookups) -> None:
         self._spec, self._sql, self._lookups = spec, sql, lookups
         self._found, self._bound = SqlLineage(), Bound()
-        self._datasets: dict[str, Dataset | None] = {}
-        self._first_names: dict[Dataset, str] = {}
+        self._names = SqlNames(spec, lookups)
         self._stages: dict[Dataset, str] = {}
         # The columns of the datasets behind each name that some edge starts from.
         self._read: dict[str, list[Columns]] = {}
@@ -82,21 +75,21 @@ class SqlReader:
         self._scratch_columns: dict[str, dict[str, Column]] = {}
 
     def read(self) -> SqlLineage:
-        sql, found = self._sql, self._found
+        sql, found, names = self._sql, self._found, self._names
         script = binder.parse(sql.text, sql.dialect, lists_skipped=False)
         bind = partial(binder.bind, script, database=sql.default_db, schema=sql.default_schema)
-        if listed := bind_listed(script, self._spec, sql, self._lookups, self._is_table, self._declared):
+        if listed := bind_listed(script, self._spec, sql, self._lookups, is_table, names.declared):
             bound, tables = listed
-            self._resolve(tables)
+            names.resolve(tables)
         else:
-            self._first_names.clear()
-            self._resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
-            bound = bind(partial(self._relation, trusted=True))
+            names.first_names.clear()
+            names.resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
+            bound = bind(partial(names.relation, trusted=True))
         if bound.errors:  # It ran, so a schema that we hold is out of date, or the SQL is.
-            bound = bind(partial(self._relation, trusted=False))
+            bound = bind(partial(names.relation, trusted=False))
         if blind := bound.blind_spots:
             found.problem = f"line {blind[0].line}: {blind[0].message}"
-        self._bound = bound
+        self._bound, found.names, found.unresolved = bound, names.named, names.unresolved
         written = self._lasting_writes(bound)
         found.reads = {dataset for name in bound.reads for dataset in self._read_datasets(name, None)}
         for write in written:
@@ -118,59 +111,6 @@ class SqlReader:
         stage = self._stages.get(link.source)
         return replace(link, reason=f"{link.reason}, through stage {stage}") if stage else link
 
-    def _resolve(self, tables: binder.Tables) -> None:
-        for names, is_written in ((tables.writes, True), (tables.reads, False)):
-            names = tuple(name for name in names if self._is_table(name) and name not in self._datasets)
-            self._datasets |= {name: self._lookups.table(name, is_written) for name in names}
-        self._pair_unmatched(tables.writes, self._spec.outputs)
-        self._pair_unmatched(tables.reads, self._spec.inputs)
-        self._found.unresolved = None in self._datasets.values()
-        self._found.names = {name: dataset for name, dataset in self._datasets.items() if dataset}
-
-    def _is_table(self, name: str) -> bool:
-        return not (is_location(name) or object_kind(name) or _SCRATCH.search(name) or _SYSTEM.search(name))
-
-    def _pair_unmatched(self, names: tuple[str, ...], own: tuple[Dataset, ...]) -> None:
-        """If one name in the SQL and one of the run's paths or topics are left over, they are the same."""
-        unnamed = [dataset for dataset in own if dataset not in self._datasets.values()]
-        unmatched = [name for name in names if name in self._datasets and self._datasets[name] not in own]
-        if len(unnamed) == len(unmatched) == 1 and len(split_name(unmatched[0])) == 1:
-            namespace = unnamed[0].namespace
-            if holds_files_or_topics(namespace) or self._datasets[unmatched[0]] is None:
-                self._datasets[unmatched[0]] = unnamed[0]
-
-    def _relation(self, name: str, *, trusted: bool) -> Relation | None:
-        if object_kind(name) in ROUTINE_KINDS:
-            return self._routine(name)
-        if not (dataset := self._datasets.get(name)):
-            return None
-        return self._declared(name, dataset, trusted=trusted)
-
-    def _declared(self, name: str, dataset: Dataset, *, trusted: bool = True) -> Relation:
-        columns = self._lookups.columns(dataset)
-        spelled = dialect_of(dataset.namespace) is not None
-        typed = {
-            one.name if spelled else one.name.lower(): one.type if trusted else None
-            for one in columns.fields
-            if not one.nested
-        }
-        return binder.declare(
-            self._first_names.setdefault(dataset, name), typed, closed=columns.closed and trusted
-        )
-
-    def _routine(self, name: str) -> Relation | None:
-        """Also resolves the tables in a function's body, which the job's own text does not name."""
-        found = self._lookups.routine(name)
-        if found is None:
-            return None
-        dataset, relation = found
-        self._datasets[dataset.name] = self._found.names[name] = dataset
-        for one in relation.definitions if object_kind(name) == "function" else ():
-            for table in filter(self._is_table, tables_of(one).reads):
-                if table not in self._datasets and (read := self._lookups.table(table, False)):
-                    self._datasets[table] = self._found.names[table] = read
-        return relation
-
     def _lasting_writes(self, bound: Bound) -> list[Write]:
         """Each table's last write. Tables that the script drops again, or only stages in, become scratch."""
         last = {write.name: write for write in bound.writes}
@@ -181,10 +121,10 @@ class SqlReader:
         passed_on = {name for write in bound.writes for name in write.reads if name != write.name}
         for name, write in last.items():
             is_staging = name in passed_on and has_generated_id(name)
-            if name in filled and (write.relation.gone or is_staging or _SCRATCH.search(name)):
+            if name in filled and (write.relation.gone or is_staging or SCRATCH.search(name)):
                 self._scratch[name] = filled[name]
                 self._scratch_columns[name] = {column.name: column for column in filled[name].columns}
-            elif write.relation.gone and name not in renamed and (dataset := self._datasets.get(name)):
+            elif write.relation.gone and name not in renamed and (dataset := self._names.datasets.get(name)):
                 self._found.dropped.add(dataset)
         return [
             write for name, write in last.items() if name not in self._scratch and not write.relation.gone
@@ -197,7 +137,7 @@ class SqlReader:
             found = [one for path in sorted(paths) for one in self._lookups.location(f"{name}/{path}")]
             self._stages |= {one: name[1:] for one in found if name.startswith("@") and one.name != name}
             return found
-        dataset = None if name in self._scratch else self._datasets.get(name)
+        dataset = None if name in self._scratch else self._names.datasets.get(name)
         return [dataset] if dataset else []
 
     def _add_write(self, write: Write) -> None:
@@ -234,7 +174,7 @@ class SqlReader:
             self._found.links += self._links(result, target)
             if not consumes:
                 self._add_schema(result, target, view=self._spec.kind == "view")
-                self._found.target = self._first_names.get(target.dataset, target.dataset.name)
+                self._found.target = self._names.first_names.get(target.dataset, target.dataset.name)
                 self._found.names[self._found.target] = target.dataset
         if consumes and self._found.reads:
             self._found.feeds[target.dataset] = set(self._found.reads)
