@@ -6,7 +6,7 @@ from random import Random
 import polars as pl
 import pytest
 
-from callisto_dagster.model.tables.catalog import COLUMNS
+from callisto_dagster.model.tables.catalog import COLUMNS, CONSUMERS
 from callisto_dagster.services.admin.upkeep import maintain, rebuild
 from callisto_dagster.services.derive.catalog import part
 from callisto_dagster.services.derive.refresh import refresh
@@ -17,7 +17,7 @@ from callisto_dagster_tests.faults.estate import Estate, copy_store
 from callisto_dagster_tests.faults.other_sources import in_snowflake, write_other_sources
 from callisto_dagster_tests.faults.refreshing import check_refreshes, derive, rebuilt, tables_of
 from callisto_dagster_tests.faults.tables import ORDERLESS, contents, differences
-from callisto_dagster_tests.runtime.events import POSTGRES, save
+from callisto_dagster_tests.runtime.events import POSTGRES, dataset, run, save
 
 
 @pytest.mark.parametrize("seed", [1])
@@ -90,3 +90,35 @@ def test_a_new_column_reaches_views_code_and_dashboards_in_a_part(tmp_path, home
     view = workspace.store.frame(COLUMNS, pl.col("name") == "shop.mart.v9")
     assert "extra_4" in view["column"]
     assert differences(tables_of(workspace), tables_of(rebuilt(workspace, tmp_path / "rebuilt"))) == {}
+
+
+def test_an_exposure_follows_its_models_as_they_change(tmp_path, workspace, monkeypatch):
+    monkeypatch.setattr(part, "MAX_SHARE", 2)
+    exposed = {"dbt_exposures": {"exposures": [{"name": "board", "type": "dashboard"}]}}
+    unexposed = {"dbt_exposures": {"exposures": []}}
+    days = [
+        {"a": ("id", {}), "b": ("id", {}), "other": ("id", {})},
+        {"a": ("id", exposed), "b": ("id", exposed)},
+        {"a": ("id, amount", exposed)},
+        {"b": ("id", unexposed)},
+    ]
+    rebuilt_jobs = []
+    for today, models in enumerate(days):
+        runs = [
+            run(
+                name,
+                today,
+                f"select {columns} from shop.raw.{name}",
+                reads=[f"shop.raw.{name}"],
+                writes=[dataset(f"shop.mart.{name}", facets=facets)],
+            )
+            for name, (columns, facets) in models.items()
+        ]
+        events.STEP.load(workspace, [save(runs)], None)
+        rebuilt_jobs.append(derive(workspace)["catalog"]["jobs rebuilt"])
+        if today > 1:
+            assert (
+                differences(tables_of(workspace), tables_of(rebuilt(workspace, tmp_path / str(today)))) == {}
+            )
+    assert [row.name for row in workspace.store.rows(CONSUMERS)] == ["board"]
+    assert rebuilt_jobs[2] < rebuilt_jobs[1]

@@ -3,10 +3,13 @@
 import json
 import tarfile
 
+import msgspec
 import polars as pl
 import pytest
 from deltalake import write_deltalake
 
+from callisto_dagster.model.fingerprint import packed_digest
+from callisto_dagster.model.tables.catalog import LINEAGE_CACHE
 from callisto_dagster.model.tables.events import RUNS
 from callisto_dagster.services.admin.upkeep import all_tables
 from callisto_dagster.services.derive.refresh import refresh
@@ -37,6 +40,13 @@ def test_it_is_read_whole_refreshed_and_rebuilt(version, workspace, home, callis
         assert store.snapshot().count(RUNS) == counts[RUNS.name] + 1
         assert "revenue_daily" in callisto("trace", "staging.stg_orders.amount").out
     assert all(store.count(table) >= counts.get(table.name, 0) for table in all_tables() if table.raw)
+
+
+def test_an_earlier_release_finds_nothing_in_the_lineage_cache_that_it_would_misread(sample):
+    """It trusts any row whose key is the hash of some contents to hold them compressed."""
+    rows = sample.store.rows(LINEAGE_CACHE)
+    assert rows
+    assert all(row.key != packed_digest(msgspec.msgpack.decode(row.value)) for row in rows)
 
 
 QUESTIONS = [

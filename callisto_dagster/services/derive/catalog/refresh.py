@@ -1,7 +1,7 @@
 """Brings the graph up to date: by moving times forward, by working out a part again, or as a whole."""
 
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -71,17 +71,14 @@ def bind_catalog_shard(workspace: Workspace, pinned: StoreReader, shard: Shard) 
 
 def _open_caches(store: StoreReader) -> tuple[LineageCache, LineageCache]:
     def opened(table: Table[CacheRow]) -> LineageCache:
-        return LineageCache(
-            cache(lambda: dict(zip(*map(pl.Series.to_list, store.frame(table)), strict=True)))
-        )
+        return LineageCache(lambda: dict(zip(*map(pl.Series.to_list, store.frame(table)), strict=True)))
 
     return opened(tables.LINEAGE_INDEX), opened(tables.LINEAGE_CACHE)
 
 
 def _add_to_caches(workspace: Workspace, index: LineageCache, contents: LineageCache) -> None:
-    # An earlier release may have stored the same contents in another encoding.
-    workspace.store.upsert(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
-    workspace.store.upsert(tables.LINEAGE_INDEX, [CacheRow(*entry) for entry in index.added.items()])
+    workspace.store.add(tables.LINEAGE_CACHE, contents.rows(contents.added))
+    workspace.store.upsert(tables.LINEAGE_INDEX, index.rows(index.added))
 
 
 class _Refresh:
@@ -109,8 +106,11 @@ class _Refresh:
         if changes.jobs.height or changes.datasets.height:
             if (drafts := self._part_drafts(last, stored)) is None:
                 return False
+            used_so_far = set(self._index.used)
             part, self._bound = GraphPartBuilder(self._history, stored, drafts).build(changes), drafts.bound
             if part is None:
+                # What only the drafts have used must go from both caches together.
+                self._index.used, self._contents.used = used_so_far, set()
                 return False
         graph = moved_forward(GraphFrames(*map(store.frame, _DATED)), changes, stored.jobs)
         frames |= dict(zip(_DATED, vars(graph).values(), strict=True))
@@ -141,15 +141,12 @@ class _Refresh:
     def build_whole(self, *, anew: bool) -> _Cursor:
         workspace, store, index, contents = self._workspace, self._store, self._index, self._contents
         whole, draft = self._whole, self._whole.draft
-        contents.used.clear()
         self._bound += build(whole, contents, workspace.progress)
         workspace.progress("writing the graph")
         # The index must never name contents that are not stored: add those first, and drop the unused last.
-        stored = set(store.scan(tables.LINEAGE_CACHE).select("key").collect()["key"])
-        added = sorted(contents.used & contents.added.keys())
-        store.upsert(tables.LINEAGE_CACHE, [CacheRow(key, contents.value(key)) for key in added])
-        unused = sorted(stored - contents.used)
-        store.replace(tables.LINEAGE_INDEX, [CacheRow(key, index.value(key)) for key in sorted(index.used)])
+        unused = contents.unused(store.scan(tables.LINEAGE_CACHE).select("key").collect()["key"])
+        store.add(tables.LINEAGE_CACHE, contents.rows(contents.used & contents.added.keys()))
+        store.replace(tables.LINEAGE_INDEX, index.rows(index.used))
         self._frames = DraftWriter(store, draft, contents, None, anew=anew).write()
         if unused:
             store.replace(tables.LINEAGE_CACHE, [], pl.col("key").is_in(unused))
