@@ -14,7 +14,7 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.sample.history import RENAME_COLUMN, REPOSITORY
 from callisto_dagster.services.admin.dagster_home import dagster_home
 from callisto_dagster.services.review.reports import ReportRecord, latest_report
-from callisto_dagster.store.store import DEFAULT_HOME
+from callisto_dagster.store.locking import DEFAULT_HOME
 
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
