@@ -2,6 +2,7 @@
 
 import json
 import random
+import tempfile
 
 import pytest
 
@@ -73,6 +74,18 @@ def test_late_repeated_and_odd_events_in_small_batches(workspace, tmp_path, monk
         chance.shuffle(sent)
     waves = sent[: len(sent) // 2], sent[len(sent) // 2 - 10 :]
     assert_alike(workspace, tmp_path, [write_lines(tmp_path / f"{n}.jsonl", waves[n]) for n in (0, 1)])
+
+
+def test_a_load_needs_no_temporary_folder(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    monkeypatch.setattr(event_batches, "_CHUNK_BYTES", 500)
+    monkeypatch.setattr(event_batches, "_BATCH_BYTES", 2_000)
+    monkeypatch.setattr(merged_batches, "_BYTES_IN_MEMORY", 2_000)
+    sent = [
+        event("COMPLETE", run=f"r{n}", job_facets={"sql": {"query": f"select {n // 9}"}, "own": {}})
+        for n in range(40)
+    ]
+    assert_alike(workspace, tmp_path, [write_lines(tmp_path / "events.jsonl", sent)])
 
 
 def test_real_producers(workspace, tmp_path, shared):

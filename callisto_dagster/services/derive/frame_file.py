@@ -1,8 +1,11 @@
 """Keeps frames in a temporary file, so that memory stays bounded however many wait."""
 
+import errno
 import io
 import os
-from tempfile import gettempdir
+from contextlib import ExitStack
+from functools import cached_property
+from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 import polars as pl
@@ -18,10 +21,18 @@ class _Place(NamedTuple):
 Piece = pl.DataFrame | _Place
 
 
-class FrameFile:
-    def __init__(self, file: IO[bytes], bytes_in_memory: int = 0) -> None:
+class FrameFile(ExitStack):
+    """The file is made when it is first needed, and deleted at the end of the `with` block."""
+
+    def __init__(self, bytes_in_memory: int = 0) -> None:
         """The first frames stay in memory, up to that size."""
-        self._file, self._room = file, bytes_in_memory
+        super().__init__()
+        self._room = bytes_in_memory
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        # With a buffer, a write that failed would fail again in each later read.
+        return self.enter_context(TemporaryFile(buffering=0))
 
     def put(self, frame: pl.DataFrame) -> Piece:
         self._room -= int(frame.estimated_size())
@@ -29,11 +40,15 @@ class FrameFile:
             return frame
         frame.write_ipc(data := io.BytesIO(), compression="lz4")
         try:
-            return _Place(self._file.seek(0, os.SEEK_END), self._file.write(data.getbuffer()))
+            place = _Place(self._file.seek(0, os.SEEK_END), self._file.write(data.getbuffer()))
+            if place.size < len(data.getbuffer()):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         except OSError as error:
             problem = f"cannot write a temporary file: {error.strerror or error}"
-            next_step = "Free some space, or point TMPDIR at another folder."
-            raise StoreError(problem, place=gettempdir(), next_step=next_step) from error
+            raise StoreError(
+                problem, next_step="Free some space, or point TMPDIR at another folder."
+            ) from error
+        return place
 
     def get(self, piece: Piece) -> pl.DataFrame:
         if isinstance(piece, pl.DataFrame):

@@ -5,14 +5,15 @@ one batch. That gives the row of every run that has no event in another batch. T
 others from the stored events, with the same code.
 """
 
+from collections import OrderedDict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
+from callisto_dagster.model.errors import StoreError
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS, EventRow
 from callisto_dagster.openlineage.attempts import TERMINAL
 from callisto_dagster.openlineage.events import decode_event
@@ -58,9 +59,9 @@ def _buffer() -> RowBuffer[RunContent]:
 
 
 class MergedBatches:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._builder = FrameFile(file, _BYTES_IN_MEMORY), RunBuilder()
-        self._waiting: dict[_RunKey, list[EventRow]] = {}
+    def __init__(self, file: FrameFile) -> None:
+        self._file, self._builder = file, RunBuilder()
+        self._waiting: OrderedDict[_RunKey, list[EventRow]] = OrderedDict()
         self._waiting_bytes = 0
         # The runs merged since the last batch, and for each of their events, its run's place among them.
         self._contents, self._places = _buffer(), list[int]()
@@ -86,11 +87,10 @@ class MergedBatches:
         for events in ended.values():
             ready += self._merge_run(events)
         self._waiting_bytes += _size(rows) - _size(ready)
-        for key in list(waiting) if are_last or self._waiting_bytes > _BYTES_WAITING else ():
-            ready += (events := self._merge_run(waiting.pop(key)))
-            self._waiting_bytes -= _size(events)
-            if not are_last and self._waiting_bytes <= _BYTES_WAITING:
-                break
+        while self._waiting_bytes > (0 if are_last else _BYTES_WAITING):
+            _, earliest = waiting.popitem(last=False)
+            ready += self._merge_run(earliest)
+            self._waiting_bytes -= _size(earliest)
         return ready
 
     def _merge_run(self, rows: list[EventRow]) -> list[EventRow]:
@@ -117,7 +117,15 @@ class MergedBatches:
         if others.height:
             runs.append(stored_runs(self._builder, others))
         if merged.height or others.height:
-            self._pieces[batch] = list(map(self._file.put, merged_rows(self._builder, pl.concat(runs))))
+            self._keep(batch, merged_rows(self._builder, pl.concat(runs)))
+
+    def _keep(self, batch: int, merged: Merged) -> None:
+        """With no room for them, the `runs` step merges this batch from its stored events."""
+        try:
+            self._pieces[batch] = list(map(self._file.put, merged))
+        except StoreError:
+            # The builder would not give the lost facets and SQL again.
+            self._builder = RunBuilder()
 
     def take(self, batch: int) -> Merged:
         pieces = self._pieces.pop(batch)
@@ -133,5 +141,5 @@ def _size(rows: list[EventRow]) -> int:
 @contextmanager
 def merging_batches(workspace: Workspace) -> Iterator[Workspace]:
     """The workspace in which to run both steps. Hold the store's lock, so that no batch changes meanwhile."""
-    with TemporaryFile() as file:
+    with FrameFile(_BYTES_IN_MEMORY) as file:
         yield replace(workspace, merged=MergedBatches(file))

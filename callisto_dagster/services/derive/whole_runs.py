@@ -7,7 +7,6 @@ read, so that each event is read once and memory stays bounded, whatever order t
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from tempfile import TemporaryFile
 
 import polars as pl
 
@@ -52,8 +51,8 @@ def whole_runs(store: StoreReader, done: int, shard: Shard, merged: MergedBatche
     builder, spread = RunBuilder(), _spread_runs(store, events, ranges, done)
     waiting = spread.filter(pl.col("last").is_between(ours[0].first, ours[-1].last)).sort("last")
     portions = waiting.select("hash", portion=pl.col("events").cum_sum() // limit)
-    with TemporaryFile() as file:
-        held = _HeldEvents(FrameFile(file), portions)
+    with FrameFile() as file:
+        held = _HeldEvents(file, portions)
         if (earlier := waiting.filter(pl.col("first") < ours[0].first)).height:
             before = store.scan_from(RAW_EVENTS, "batch", earlier.select(pl.min("first")).item())
             before = before.filter(IS_OF_A_RUN, ours[0].first > _BATCH)
