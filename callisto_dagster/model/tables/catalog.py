@@ -272,7 +272,7 @@ class CoverageRow(Struct, kw_only=True):
 class CacheRow(Struct, gc=False):
     """Work kept from one refresh for the next, so that unchanged SQL is not bound again. Not an interface."""
 
-    key: Annotated[str, "A hash of all that the value depends on."]
+    key: Annotated[str, "The value's encoding, and a hash of all that it depends on."]
     value: Annotated[bytes, "The result."]
 
 
