@@ -1,8 +1,8 @@
 """The words that some Python can make of its strings, worked out from its syntax tree.
 
-This allows for each way in which the evaluator makes a string, but one: code that cuts letters out of
-its strings, and adds them up to a word that none of them holds. For all that the syntax shows, any loop or
-index may do that. So a report says how many jobs were judged by their words.
+It allows for the usual ways to join, format and cut strings. It misses code that picks letters out of its
+strings, and adds them up to a word that none of them holds: any loop or index might do that. So a report says
+how many jobs were judged by their words.
 """
 
 import ast
@@ -43,6 +43,8 @@ _CUTTING = frozenset({
     "replace", "split", "rsplit", "splitlines", "partition", "rpartition", "removeprefix", "removesuffix",
     "sub",
 })  # fmt: skip
+# These take a path or JSON apart.
+_PARSING = frozenset({"Path", "PurePath", "PurePosixPath", "basename", "dirname", "splitext", "loads"})
 # With these, the name of a variable or an argument becomes a string.
 _NAMES_AS_STRINGS = frozenset({"dict", "OrderedDict", "vars", "locals", "globals", "Row", "__dict__"})
 # With these, a function or a parameter gives its name to a table.
@@ -61,7 +63,7 @@ class _Syntax:
         self.variables: set[str] = set()  # with parameters and keywords
         self.defined: set[str] = set()  # functions and classes
         self.marks: set[str] = set()  # the texts at which it cuts strings
-        self.splits = self.slices = self.cuts_anywhere = self.spells_by_letter = False
+        self.splits = self.slices = self.cuts_anywhere = self.spells_anything = False
         self.has_names_as_strings = self.reads_own_names = self.reads_its_path = False
         waiting: list[ast.AST] = list(modules)
         while waiting:
@@ -73,7 +75,7 @@ class _Syntax:
             case ast.Name(id=name, ctx=context):
                 (self.used if isinstance(context, ast.Load) else self.variables).add(name)
                 self.reads_its_path |= name in ("__file__", "__name__")
-                self.spells_by_letter |= name in ("chr", "format")
+                self.spells_anything |= name in ("chr", "format", "open")
                 return ()
             case ast.Constant(value=value):
                 self.strings += [value] if isinstance(value, str) else []
@@ -85,21 +87,27 @@ class _Syntax:
                 (self.used if isinstance(context, ast.Load) else self.variables).add(name)
                 self.reads_own_names |= name == "__name__"
                 self._note_cut(name, None)
-            case ast.Call(func=ast.Attribute(attr="getLogger")) | ast.Raise() | ast.keyword(arg="help"):
+            case (
+                ast.Call(func=ast.Attribute(attr="getLogger"))
+                | ast.Compare(left=ast.Name(id="__name__"))
+                | ast.Raise()
+                | ast.keyword(arg="help")
+            ):
                 return ()
+            case ast.Call(func=ast.Name(id="open"), args=args, keywords=keywords):
+                return [*args, *keywords]  # It writes: a job that reads a file is always evaluated.
             case ast.Call(func=ast.Attribute(value=owner, attr=name), args=args, keywords=keywords):
                 self.used.add(name)
                 self._note_cut(name, args)
                 is_empty = isinstance(owner, ast.Constant) and owner.value == ""
-                self.spells_by_letter |= name == "join" and is_empty
+                self.spells_anything |= name == "join" and is_empty
+                self.has_names_as_strings |= name == "update" and bool(keywords)
                 return [owner, *args, *keywords]
-            case ast.Compare(left=ast.Name(id="__name__")):
-                return ()
             case ast.Expr() if does_nothing(node):
                 return ()
             case ast.Slice(step=step):
                 self.slices = True
-                self.spells_by_letter |= step is not None
+                self.spells_anything |= step is not None
             case ast.keyword(arg=name) | ast.arg(arg=name):
                 self.variables.add(name or "")
             case ast.arguments(kwarg=ast.arg()):
@@ -153,7 +161,8 @@ class PossibleWords:
         """`settings` are the strings that reach the code from our config and the catalog."""
         code = _Syntax(modules)
         patterns = "\n".join(code.strings)
-        self._spells_anything = code.spells_by_letter or _GIVES_LETTERS.search(patterns) is not None
+        self._spells_anything = code.spells_anything or _GIVES_LETTERS.search(patterns) is not None
+        code.splits |= not code.used.isdisjoint(_PARSING)
         code.slices |= _SHORTENS.search(patterns) is not None
         self._called = {_GAP} if any(map(_CALLS_BY_NAME.fullmatch, code.used)) else set()
         # The words that may be a part of a table's name, those of SQL, and those of other long strings.

@@ -250,7 +250,8 @@ class Evaluator:
             key = self._by_place[key]
         if key not in self.trace.decisions:
             self._other_outcomes += len(outcomes) - 1
-            if self._other_outcomes > (self.environment.most_outcomes or self._other_outcomes):
+            most = self.environment.most_outcomes
+            if most is not None and self._other_outcomes > most:
                 raise TooManyOutcomesError
             chosen = self._assumed.get(key, prefer)
             self.trace.decisions[key] = Decision(text, tuple(outcomes), chosen, self.place)
