@@ -342,3 +342,22 @@ def test_a_model_deleted_while_a_package_is_upgraded_may_have_moved_there():
             "may have moved"
             in head.render(head.definitions["model.shop.big"], lambda _: None).unreadable.reason
         )
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "{{ var('s') ~ '.a' }}",
+        "{{ '%s.a' % var('s') }}",
+        "{{ var('s') }}.{{ 'a' }}",
+        "{{ api.Relation.create(schema=var('s'), identifier='a') }}",
+    ],
+)
+def test_a_model_that_computes_only_the_schema_of_a_table_is_found_as_its_reader(impact, table):
+    built = "{{ config(schema='mart') }} select 1 as id, 2 as amount"
+    base = PROJECT | {
+        "dbt_project.yml": "name: shop\nprofile: shop\nvars: {s: core_mart}",
+        "models/a.sql": built,
+        "models/b.sql": f"select amount from {table}",
+    }
+    assert impact(base, {"models/a.sql": built.replace(", 2 as amount", "")})["verdict"] == "breaks"

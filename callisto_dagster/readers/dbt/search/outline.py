@@ -2,8 +2,8 @@
 
 A term is a word, or a name that the file gives or uses, such as `ref=orders` or `alias=trades`. Where the
 template computes a part of the name, a `*` stands for that part. In a template, a word that follows a dot
-keeps the dot, and `}.orders` means that Jinja writes what is before the dot. All is in lower case. A file may
-have terms that it does not need, and never lacks one.
+keeps the dot, and `}.orders` means that Jinja may write the schema of `orders`. All is in lower case. A file
+may have terms that it does not need, and never lacks one.
 """
 
 import re
@@ -39,7 +39,11 @@ _NOT_IN_NAMES = _NOT_IN_WORDS.replace(b".", b"")
 _TO_NAMES = bytes.maketrans(_NOT_IN_NAMES, b" " * len(_NOT_IN_NAMES))
 _OTHER_SEPARATORS = re.compile(r"[^\x00-\x7f\w]")
 _QUOTE_AFTER_DOT = re.compile(r"""\.["`\[]""")
-_AFTER_JINJA = re.compile(r"""\}\w*+["`\]]?\.["`\[]?(\w++)""")
+_AFTER_COMPUTED_SCHEMA = (
+    re.compile(r"""\}\w*+["`\]]?\.(?:["`\[]|\{\{-?\s*+['"])?(\w++)"""),  # {{ schema }}.orders
+    re.compile(r"""\.(?:(?<=[\s']\.)|(?<=\W"\.)|(?<=%s\.))["`\[]?(\w++)"""),  # schema ~ '.orders'
+    re.compile(r"""identifier\s*+=\s*+['"](\w++)['"]"""),  # as `adapter.get_relation` takes it
+)
 
 # Each pattern starts with plain letters, which lets the regex engine skip ahead.
 _CALLS = {
@@ -122,7 +126,7 @@ def _of_yaml(text: str, words: set[bytes]) -> Iterator[str]:
 def _of_template(text: str, words: set[bytes]) -> Iterator[str]:
     yield from references_in(text)
     yield from _placement(text)
-    yield from (f"}}.{word}" for word in _AFTER_JINJA.findall(text))
+    yield from (f"}}.{word}" for pattern in _AFTER_COMPUTED_SCHEMA for word in pattern.findall(text))
     yield from _unwritten_calls(text, words)
     if "*`" in text:
         yield READS_WILDCARD
