@@ -148,6 +148,7 @@ class Codebase:
         return self._item(definition).text
 
     def key(self, definition: Definition) -> bytes | None:
+        """See `Item.key`."""
         return self._item(definition).key
 
     def render(self, definition: Definition, columns_of: ColumnsOf) -> Rendering:

@@ -138,7 +138,8 @@ def meaning(token):
 
 def test_each_line_of_the_text_has_its_line_of_the_template():
     text = "select\n{% for x in [1, 2] %}\n  {{ 'a,\\nb' }} c\n{% endfor %}\nfrom t"
+    text += "{% filter upper %}\nwhere\nx{% endfilter %}"
     reply = RenderResult()
     Interpreter(ENVIRONMENT, {}, Branches({}, reply)).render_into(reply, parse(ENVIRONMENT, text))
     lines = zip(reply.text.split("\n"), reply.lines, strict=True)
-    assert [line for written, line in lines if written.strip()] == [1, 3, 3, 3, 3, 5]
+    assert [line for written, line in lines if written.strip()] == [1, 3, 3, 3, 3, 5, 6, 7]

@@ -52,8 +52,9 @@ def test_a_default_never_gives_way_to_our_environment():
     assert sql_of(render_all(Files(PROJECT, files), env={"GIVEN": "yes"})["model.shop.m"][1]) == "hidden yes"
 
 
-def test_one_template_cannot_change_the_graph_that_the_next_sees():
-    files = {"models/a.sql": "{% do graph.nodes.clear() %}", "models/b.sql": "{{ graph.nodes | length }}"}
+@pytest.mark.parametrize("edit", ["graph.nodes.clear()", "dict.clear(graph.nodes)"])
+def test_one_template_cannot_change_the_graph_that_the_next_sees(edit):
+    files = {"models/a.sql": f"{{% do {edit} %}}", "models/b.sql": "{{ graph.nodes | length }}"}
     assert sql_of(render_all(Files(PROJECT, files))["model.shop.b"][1]) == "3"
 
 
@@ -75,6 +76,27 @@ def test_one_template_cannot_change_what_the_next_sees():
         "models/b.sql": "{{ var('names') | join }} {{ target.name }}",
     }
     assert sql_of(render_all(Files(files))["model.shop.b"][1]) == "a prod"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "{{ choose(var('flag', 'on'), dbt.string_literal('a')) }}",
+        "{{ choose() }}",
+        "{% with on = var('flag', 'on') %}{{ choose(on) }}{% endwith %}",
+        "0 {% for i in [1] if var('flag', false) %}+ {{ choose(0) }}{% endfor %}",
+    ],
+)
+def test_an_edit_is_seen_in_a_branch_that_a_variable_decides_indirectly(impact, call):
+    macro = "{% macro choose(on=var('other', 1), x=0) %}{% if on %}1{% else %}2{% endif %}{% endmacro %}"
+    base = PROJECT | {"macros/choose.sql": macro, "models/m.sql": f"select {call} as n"}
+    assert impact(base, {"macros/choose.sql": macro.replace("2", "3")})["verdict"] == "changes"
+
+
+def test_a_long_loop_may_read_a_global_name_that_the_template_sets_elsewhere():
+    loop = "{% for i in range(2000) %}{% if not schema %}" + "{{ a ~ b }}" * 200 + "{% endif %}{% endfor %}"
+    files = {"models/m.sql": loop + "{% for schema in [1] %}select {{ schema }}{% endfor %}"}
+    assert sql_of(render_all(Files(PROJECT, files))["model.shop.m"][1]) == "select 1"
 
 
 def test_the_report_lists_a_stopped_template_beside_a_real_break(impact):

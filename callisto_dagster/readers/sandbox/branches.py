@@ -24,6 +24,10 @@ class Origin(NamedTuple):
     can_force: bool = True
 
 
+# A value that is passed to a call.
+Argument = tuple[object, Origin]
+
+
 class Branches:
     """The settings that one rendering reads, and the branches that it skips."""
 
@@ -32,7 +36,7 @@ class Branches:
         self.forced = forced
         self.outside = set(outside)
         self.reads: list[Origin] = []  # the text is empty unless `decide` gave one
-        self.arguments: list[tuple[object, Origin]] = []  # since a macro was last entered
+        self.arguments: list[Argument] = []  # since a macro was last entered
         self.taken: set[str] = set()  # the code of the arms that ran
         self._reply = reply
         self._seen: set[tuple[str, str, bool]] = set()

@@ -11,7 +11,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import modifies_known_mutable
 from jinja2.utils import missing
 
-from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.model.cache import cache_key
 from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macros
 from callisto_dagster.readers.sandbox.branches import Branches
 from callisto_dagster.readers.sandbox.environment import StopError
@@ -27,6 +27,7 @@ Macro = Callable[..., Any]
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
 # dbt_utils held the cross-database macros before dbt did, and older projects still call them there.
 _BUILTIN_HOMES = {"dbt": ("dbt",), "dbt_utils": ("dbt_utils", "dbt")}
+# The only global names that a `GraphSearch` may use.
 OF_GRAPH_SEARCHES = ("graph", "execute", "return")
 _OF_ANY_DICT = frozenset(dir(dict))
 _FILTERS: dict[str, Callable[..., Any]] = {
@@ -77,7 +78,8 @@ class DbtEnvironment(FetchingEnvironment):
         return super().getattr(obj, attribute)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        if GRAPH.holds(obj) and modifies_known_mutable(obj, attr):
+        # A method of the class takes what it edits as an argument, as in `dict.update(node, ...)`.
+        if (obj is dict and attr != "fromkeys") or (GRAPH.holds(obj) and modifies_known_mutable(obj, attr)):
             GRAPH.is_edited = True
         return super().is_safe_attribute(obj, attr, value)
 
@@ -107,8 +109,8 @@ class Macros:
         self.caller = job.package  # the package of the macro that is running
         self.looked_up: dict[str, None] = {}
         self.other_uses = 0  # how often a template used a global name that `OF_GRAPH_SEARCHES` lacks
-        self.searches: dict[GraphSearch, str] = {}
-        self.graph_uses = 0  # outside those searches
+        self.searches: dict[GraphSearch, str] = {}  # each with a hash of what it found
+        self.graph_uses = 0  # how often a template used `graph` outside those searches
 
     def is_package(self, name: str) -> bool:
         return name in self._project.macros or name in _BUILTIN_HOMES
@@ -190,6 +192,7 @@ class Macros:
         return search if self._project.graph and "graph" in text else call
 
     def repeat(self, search: GraphSearch) -> None:
+        """Makes a search that was first made of another graph. Its result goes into `searches`."""
         self._bind(self._package, search.macro)(*search.args, **dict(search.kwargs))
 
     def _search_graph(self, text: str, macro: Macro, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -202,7 +205,7 @@ class Macros:
         is_tracked = self._branches.arguments or any(map(self.own, OF_GRAPH_SEARCHES))
         if not is_plain or is_tracked or GRAPH.is_edited or "random" in text:
             return macro(*args, **kwargs)
-        known = GRAPH.look_ups(self._project.graph)
+        known = GRAPH.searches(self._project.graph)
         search = GraphSearch(text, self._is_parsing, args, tuple(kwargs.items()))
         if search not in known:
             other_uses, graph_uses = self.other_uses, self.graph_uses
@@ -211,7 +214,7 @@ class Macros:
             is_list_of_parts = type(found) is list and all(map(GRAPH.holds, found))
             if self.other_uses != other_uses or GRAPH.is_edited or not (is_part or is_list_of_parts):
                 return found
-            known[search], self.graph_uses = (found, repr_digest(found)), graph_uses
+            known[search], self.graph_uses = (found, cache_key("nodes", repr(found)).hex()), graph_uses
         found, self.searches[search] = known[search]
         return found if GRAPH.holds(found) else copy(found)
 

@@ -29,9 +29,9 @@ class StopError(Exception):
 
 
 class Environment(SandboxedEnvironment):
-    """Beside Jinja's own hooks, such as `call_binop`, it has some for the syntax that Jinja has none for."""
+    """It adds hooks, like Jinja's `call_binop`, for calls, comparisons, slices, conditions and loops."""
 
-    has_parse_pass = False  # as dbt has, in which `execute` is false
+    has_parse_pass = False  # dbt first renders each template with `execute` set to false
 
     def __init__(self, undefined: type[Undefined], includes: Mapping[str, str]) -> None:
         super().__init__(

@@ -12,9 +12,10 @@ from callisto_dagster.readers.sandbox.dbt_helpers import HELPERS
 from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.messages import HIDDEN_NAME
 
-_BLIND_FILTERS = ("trim", "lower", "upper", "string", "as_text")
-_BLIND_METHODS = ("strip", "lower", "upper")
-_BLIND_TESTS = ("none", "defined", "undefined", "string", "mapping")
+# These tell a template nothing about the letters of a name.
+_ALLOWED_FILTERS = ("trim", "lower", "upper", "string", "as_text")
+_ALLOWED_METHODS = ("strip", "lower", "upper")
+_ALLOWED_TESTS = ("none", "defined", "undefined", "string", "mapping")
 
 
 def _refuse_names(*values: object) -> None:
@@ -29,19 +30,19 @@ class NameHidingEnvironment(dbt_macros.DbtEnvironment):
         is_macro = isinstance(obj, Macro) or (owner is None and module == dbt_macros.__name__)
         if isinstance(owner, dict) and name == "get":
             _refuse_names(list(owner), args[:1])
-        elif isinstance(owner, str) and name in _BLIND_METHODS:
+        elif isinstance(owner, str) and name in _ALLOWED_METHODS:
             _refuse_names(owner if args else None, args)
         elif not (is_macro or obj in (HELPERS["return"], HELPERS["log"])):
             _refuse_names(owner, args, kwargs)
         return super().invoke(context, obj, args, kwargs)
 
     def call_filter(self, name: str, value: Any, args: Any = (), kwargs: Any = None, *more: Any) -> Any:
-        if name not in ("default", "d") and (args or kwargs or name not in _BLIND_FILTERS):
+        if name not in ("default", "d") and (args or kwargs or name not in _ALLOWED_FILTERS):
             _refuse_names(value, args, kwargs)
         return super().call_filter(name, value, args, kwargs, *more)
 
     def call_test(self, name: str, value: Any, args: Any = (), kwargs: Any = None, *more: Any) -> Any:
-        if name not in _BLIND_TESTS:
+        if name not in _ALLOWED_TESTS:
             _refuse_names(value, args, kwargs)
         return super().call_test(name, value, args, kwargs, *more)
 

@@ -124,7 +124,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     results: dict[str, list[str] | None] = {}  # the columns of each query, if all are known
     is_conditional: bool = False  # disabled by default; whoever enables it also sets its variables
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
-    search: GraphSearch | None = None  # to make before the text is rendered
+    search: GraphSearch | None = None  # one to repeat on this project's graph; `text` is then empty
 
 
 class ScriptJob(Struct, kw_only=True, tag=True):

@@ -57,7 +57,7 @@ class ProjectInputs:
         graph = self._graph_digest if reply.searches is None or job.search else b""
         return cache_key("dbt inputs", list(map(self._of_name, names)), given, graph)
 
-    def note(self, reply: RenderResult) -> None:
+    def note_searches(self, reply: RenderResult) -> None:
         """Takes what the searches of a new reply found."""
         self._found.update(reply.searches or ())
 
@@ -115,7 +115,7 @@ class JobReplies:
 
     def keep(self, reply: RenderResult) -> None:
         if self._project:
-            self._project.note(reply)
+            self._project.note_searches(reply)
         home = self._passing if _is_stopped(reply) else self._lasting
         home.put(self._key, [_Kept(self._inputs(reply), reply), *self._in(home)][:_MOST_KEPT])
 

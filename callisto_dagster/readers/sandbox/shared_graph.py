@@ -5,12 +5,14 @@ from typing import Any
 
 import msgspec
 
+from callisto_dagster.readers.sandbox.messages import GraphSearch
+
 
 class _Decoded:
     def __init__(self, encoded: bytes) -> None:
         self.graph = msgspec.msgpack.decode(encoded) if encoded else {}
         self.parts = _ids_in(self.graph)  # of its lists and mappings
-        self.look_ups: dict[object, tuple[Any, str]] = {}
+        self.searches: dict[GraphSearch, tuple[Any, str]] = {}
 
 
 # A review goes back and forth between its two sides.
@@ -26,10 +28,10 @@ class SharedGraph:
         self._parts = _decoded(encoded).parts
         return _decoded(encoded).graph
 
-    def look_ups(self, encoded: bytes) -> dict[object, tuple[Any, str]]:
-        """The results of calls that depend on nothing but this graph, each with its hash."""
+    def searches(self, encoded: bytes) -> dict[GraphSearch, tuple[Any, str]]:
+        """What each search of this graph has found, and a hash of that."""
         self.decoded(encoded)
-        return _decoded(encoded).look_ups
+        return _decoded(encoded).searches
 
     def holds(self, part: object) -> bool:
         return id(part) in self._parts

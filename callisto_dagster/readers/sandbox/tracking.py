@@ -1,6 +1,6 @@
 """Follows which of a template's values come from outside the repository, for `Branches`.
 
-Each method takes `start`: how many settings the rendering had read before it evaluated the expression.
+`start` is how many settings the rendering had read before it evaluated the expression.
 """
 
 import re
@@ -53,7 +53,7 @@ class Tracker:
 
     def __init__(self, branches: Branches, words: Set[str]) -> None:
         """`words` are the names that the template reads."""
-        self._branches, self.reads = branches, branches.reads
+        self._branches, self.reads, self.arguments = branches, branches.reads, branches.arguments
         self._origins = {name: Origin(name, (name,)) for name in branches.outside & words}
         self._loop_names: set[str] = set()
 
@@ -62,11 +62,16 @@ class Tracker:
         origin = self._origin(start, node, _of_statement)
         return taken if origin is None else self._choose(_of_statement(node), origin, taken, "if")
 
+    def passes(self, start: int, node: nodes.For, is_kept: bool) -> bool:
+        """Like `test`, for the `if` by which a loop picks its items."""
+        origin = self._origin(start, node, _of_loop_filter)
+        return is_kept if origin is None else self._choose(_of_loop_filter(node), origin, is_kept, "if")
+
     def loop(self, start: int, node: nodes.For, items: Any) -> Any:
         """What to loop over."""
         origin, targets = self._origin(start, node, _of_statement), stored_names(node.target)
         # A condition on an item stays the same condition when the list is edited.
-        self._bind(targets, origin and Origin("an item", origin.settings, origin.can_force))
+        self.bind(targets, origin and Origin("an item", origin.settings, origin.can_force))
         self._loop_names.update(targets)
         items = [] if items is None and origin and self._branches.forced else items
         if isinstance(items, str) and items.startswith(PLACEHOLDER):  # it stands for a list
@@ -78,30 +83,35 @@ class Tracker:
 
     def assign(self, start: int, node: nodes.Assign | nodes.AssignBlock) -> None:
         if self._origins or start < len(self.reads):
-            self._bind(stored_names(node.target), self._origin(start, node, _of_statement))
+            self.bind(stored_names(node.target), self._origin(start, node, _of_statement))
 
-    def argument(self, start: int, node: nodes.Expr, value: object) -> None:
-        if origin := self._origin(start, node, _of_expression):
-            self._branches.arguments.append((value, origin))
+    def bind(self, names: list[str], origin: Origin | None) -> None:
+        for name in names:
+            if origin:
+                self._origins[name] = origin
+            else:
+                self._origins.pop(name, None)
+
+    def origin_of(self, start: int, node: nodes.Expr) -> Origin | None:
+        return self._origin(start, node, _of_expression)
 
     def enter(self, parameters: list[str], values: Mapping[str, object]) -> None:
-        """Gives a macro's parameters the origins of the arguments that were last evaluated."""
-        arguments = self._branches.arguments
-        for name in parameters if arguments or self._origins else ():
-            found = (origin for given, origin in reversed(arguments) if given is values[name])
-            self._bind([name], next(found, None))
-        arguments.clear()
+        """Gives a macro's parameters the origins of the arguments that were last passed."""
+        for name in parameters if self.arguments or self._origins else ():
+            found = (origin for given, origin in reversed(self.arguments) if given is values[name])
+            self.bind([name], next(found, None))
+        self.arguments.clear()
 
     def setting(self, start: int, node: nodes.Expr, name: str) -> None:
         """Takes an argument of `config`."""
-        if origin := self._origin(start, node, _of_expression):
+        if origin := self.origin_of(start, node):
             self._branches.note_conditional(name, Conditional(_digest(origin.text), origin.settings))
 
     def look_up(
         self, start: int, node: nodes.Expr, key: object, holder: nodes.Expr, entries: dict[Any, Any]
     ) -> None:
         """For a written dictionary that is indexed by a setting, records its other entries as untaken."""
-        origin = self._origin(start, node, _of_expression)
+        origin = self.origin_of(start, node)
         if origin is None or not _calls_only_var(holder):
             return
         choice, line = _digest("entry" + origin.text), _of_expression(node).line
@@ -139,13 +149,6 @@ class Tracker:
         branches.record(Untaken(key, value, origin.settings, code, site.line, is_undecided, can_force))
         return taken
 
-    def _bind(self, names: list[str], origin: Origin | None) -> None:
-        for name in names:
-            if origin:
-                self._origins[name] = origin
-            else:
-                self._origins.pop(name, None)
-
 
 _of_expression = lru_cache(maxsize=1 << 15)(_Site)
 
@@ -162,6 +165,13 @@ def _of_statement(node: nodes.If | nodes.CondExpr | nodes.For | nodes.Assign | n
     if isinstance(node, nodes.If):
         return _Site(test, ([*node.elif_, *node.else_], node.body), is_negated)
     return _Site(test, (node.expr2, node.expr1), is_negated)
+
+
+@lru_cache(maxsize=1 << 15)
+def _of_loop_filter(node: nodes.For) -> _Site:
+    assert node.test
+    test, is_negated = _positive(node.test)
+    return _Site(test, ([], node.body), is_negated)
 
 
 def _calls_only_var(node: nodes.Expr) -> bool:

@@ -119,15 +119,17 @@ class DbtProject:
         return self.sandbox.run(job)
 
     def parse(
-        self, text: str, package: str, node: dict[str, Any] | None = None, **options: bool
+        self, text: str, package: str, node: dict[str, Any] | None = None, *, hides_names: bool = False
     ) -> RenderResult:
-        """dbt's first pass over a template, which knows nothing of other resources. `options` are a job's."""
-        job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
-        return self.sandbox.run(replace(job, **options))
+        """dbt's first pass over a template, in which nothing is known of other resources."""
+        return self.sandbox.run(replace(self._first_pass(text, package, node), hides_names=hides_names))
 
     def declarations(self, text: str, package: str, node: dict[str, Any] | None = None) -> RenderResult:
         """The first pass without its SQL, which may be long."""
-        return self.parse(text, package, node, wants_text=False)
+        return self.sandbox.run(replace(self._first_pass(text, package, node), wants_text=False))
+
+    def _first_pass(self, text: str, package: str, node: dict[str, Any] | None) -> DbtJob:
+        return DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
 
     def evaluate(self, value: Any, package: str) -> Any:
         """A value from a YAML file, with any Jinja in it rendered."""

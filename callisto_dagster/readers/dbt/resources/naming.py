@@ -42,6 +42,7 @@ class RelationNaming:
         return self.named(node, *parts)
 
     def _part(self, macro: str, setting: object, node: DbtNode) -> str | Failure:
+        """The macro is not run for a node if a pattern gives its result."""
         is_plain = WORD.fullmatch(node.name) and (
             setting is None or (type(setting) is str and WORD.fullmatch(setting))
         )

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 
-from msgspec.structs import replace
-
 from callisto_dagster.model.code import Mode, Rendering, Skipped, Variant
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.node import DbtNode, hook_sql
@@ -26,16 +24,19 @@ _BETWEEN_HOOKS = "\0"
 def run_together(texts: list[str], run: Callable[[str], RenderResult]) -> dict[str, RenderResult] | None:
     """Renders a node's hooks as one template, since a rendering costs more than most hooks.
 
-    None unless they only write SQL. Each reply has the untaken branches of them all.
+    None unless they only write SQL. The first reply has the untaken branches of them all.
     """
     if len(texts) < 2:
         return None
     scoped = ("{% with %}" + text.removesuffix("\n") + "{% endwith %}" for text in texts)
     reply = run(_BETWEEN_HOOKS.join(scoped))
     pieces = reply.text.split(_BETWEEN_HOOKS)
-    if reply.failure or reply.opaque or reply.queries or reply.statements or len(pieces) != len(texts):
+    asks_warehouse = reply.queries or reply.statements or reply.sought
+    if reply.failure or reply.opaque or asks_warehouse or len(pieces) != len(texts):
         return None
-    return {text: replace(reply, text=piece) for text, piece in zip(texts, pieces, strict=True)}
+    replies = {text: RenderResult(text=piece) for text, piece in zip(texts, pieces, strict=True)}
+    replies[texts[0]].untaken = reply.untaken
+    return replies
 
 
 def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, RenderResult]) -> Rendering:

@@ -7,6 +7,7 @@ from jinja2 import TemplateRuntimeError, Undefined, nodes
 from jinja2.runtime import Macro, markup_join
 from jinja2.utils import missing
 
+from callisto_dagster.readers.sandbox.branches import Argument
 from callisto_dagster.readers.sandbox.interpreter.scope import Scope
 
 _EXECUTE = nodes.Name("execute", "load")
@@ -98,9 +99,11 @@ def _key(node: nodes.Expr, holder_node: nodes.Expr, holder: Any, scope: Scope) -
 
 
 def call(node: nodes.Call, scope: Scope, caller: Macro | None = None) -> Any:
+    """`caller` is the body of a `call` block."""
     run, callee = scope.run, node.node
     if isinstance(callee, nodes.Name) and callee.name == "config":
         return _configure(node, scope)
+    tracked: list[Argument] = []
     if isinstance(callee, nodes.Getattr) and callee.attr == "get" and node.args:
         holder = evaluate(callee.node, scope)
         function = run.environment.getattr(holder, "get")
@@ -108,16 +111,18 @@ def call(node: nodes.Call, scope: Scope, caller: Macro | None = None) -> Any:
         args += [evaluate(item, scope) for item in node.args[1:]]
     else:
         function = evaluate(callee, scope)
-        args = [_argument(item, scope) for item in node.args]
+        args = [_argument(item, scope, tracked) for item in node.args]
     kwargs: dict[str, Any] = {"caller": caller} if caller else {}
     for keyword in node.kwargs:
-        kwargs[keyword.key] = _argument(keyword.value, scope)
+        kwargs[keyword.key] = _argument(keyword.value, scope, tracked)
     _add_unpacked(node, scope, args, kwargs)
+    # Only now, since a macro that a later argument calls would take those of the earlier ones.
+    run.tracker.arguments += tracked
     return run.environment.invoke(run.context, function, args, kwargs)
 
 
 def _configure(node: nodes.Call, scope: Scope) -> Any:
-    """A call of dbt's `config`. Only the parse pass makes it: its arguments may fail in the other."""
+    """A call of dbt's `config`. Only the parse pass makes it: its arguments may fail when executing."""
     run = scope.run
     if run.environment.has_parse_pass and load(_EXECUTE, scope):
         return ""
@@ -128,27 +133,29 @@ def _configure(node: nodes.Call, scope: Scope) -> Any:
         run.tracker.setting(start, value, name)
         return found
 
-    def argument(item: nodes.Expr) -> Any:
+    def settings(item: nodes.Expr) -> Any:
         if not isinstance(item, nodes.Dict):
-            return _argument(item, scope)
+            return evaluate(item, scope)
         return {
             evaluate(pair.key, scope): setting(str(getattr(pair.key, "value", "")), pair.value)
             for pair in item.items
         }
 
-    function, args = evaluate(node.node, scope), list(map(argument, node.args))
+    function, args = evaluate(node.node, scope), [settings(item) for item in node.args]
     kwargs = {keyword.key: setting(keyword.key, keyword.value) for keyword in node.kwargs}
     _add_unpacked(node, scope, args, kwargs)
     return run.environment.invoke(run.context, function, args, kwargs)
 
 
-def _argument(node: nodes.Expr, scope: Scope) -> Any:
+def _argument(node: nodes.Expr, scope: Scope, tracked: list[Argument]) -> Any:
+    """Its value, which is added to `tracked` if it depends on a setting."""
     if isinstance(node, nodes.Const):
         return node.value
     tracker = scope.run.tracker
     start = len(tracker.reads)
     value = evaluate(node, scope)
-    tracker.argument(start, node, value)
+    if origin := tracker.origin_of(start, node):
+        tracked.append((value, origin))
     return value
 
 

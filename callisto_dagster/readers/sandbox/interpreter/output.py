@@ -20,7 +20,7 @@ class Buffer:
         self.pieces: list[str] = []
 
     def write(self, text: str, line: int, is_literal: bool = False) -> None:
-        """A literal text stands in the template, from that line on."""
+        """A literal's lines follow one another in the template. All those of another text are at `line`."""
         self.pieces.append(text)
 
     def text(self) -> str:

@@ -1,10 +1,11 @@
 """Parses a template, and refuses what Jinja would refuse before running it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.idtracking import Symbols, find_symbols
 from jinja2.lexer import Token, TokenStream
 from jinja2.parser import Parser
 
@@ -21,9 +22,18 @@ class ParsedTemplate:
     words: set[str]  # the names that its expressions read
     assigned: set[str]
     blocks: list[nodes.Block]
+    _symbols: dict[int | None, Symbols] = field(default_factory=dict)
+
+    def symbols(self, body: list[nodes.Node]) -> Symbols:
+        """What Jinja's compiler knows of the names in a body. Each pass of a loop may ask for it."""
+        key = id(body[0]) if body else None
+        if key not in self._symbols:
+            self._symbols[key] = find_symbols(body)
+        return self._symbols[key]
 
 
 def parse(environment: Environment, text: str) -> ParsedTemplate:
+    """Jinja's own lexer takes any text that ours cannot read, and so gives each error its usual words."""
     with suppress(ValueError, TemplateSyntaxError):
         return _TemplateParser(environment, TokenStream(tokens_of(text), None, None)).template()
     return _TemplateParser(environment, environment.lexer.tokenize(text)).template()

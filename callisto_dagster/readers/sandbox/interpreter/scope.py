@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from jinja2 import Template, nodes
-from jinja2.idtracking import VAR_LOAD_UNDEFINED, find_symbols
+from jinja2.idtracking import VAR_LOAD_UNDEFINED
 from jinja2.runtime import Context, TemplateReference
 from jinja2.utils import missing
 
@@ -68,7 +68,7 @@ class Scope:
         """
         if self.outer and (is_hidden := self.outer._is_set_later(name)) is not None:
             return is_hidden
-        symbols = find_symbols(self.body)
+        symbols = self.run.template.symbols(self.body)
         return symbols.loads[symbols.refs[name]][0] == VAR_LOAD_UNDEFINED if name in symbols.refs else None
 
 

@@ -20,6 +20,7 @@ from callisto_dagster.readers.sandbox.interpreter.expressions import (
     load,
 )
 from callisto_dagster.readers.sandbox.interpreter.output import Buffer, Position
+from callisto_dagster.readers.sandbox.interpreter.parsing import stored_names
 from callisto_dagster.readers.sandbox.interpreter.scope import Scope, TemplateRun
 
 # A macro takes these too if its body reads them. `Macro` passes them in this order.
@@ -87,10 +88,11 @@ def _loop(node: nodes.For, scope: Scope, items: Iterable[Any], depth: int) -> No
         return inner.output.text()
 
     def passing(test: nodes.Node) -> Iterator[Any]:
-        inner = scope.inner([])
+        inner, tracker = scope.inner([]), scope.run.tracker
         for item in items:
             inner.assign(node.target, item)
-            if condition(test, inner):
+            start = len(tracker.reads)
+            if tracker.passes(start, node, bool(condition(test, inner))):
                 yield item
 
     kept = items if node.test is None else passing(node.test)
@@ -144,15 +146,23 @@ def _check_namespaces(target: nodes.Node, scope: Scope) -> None:
 def _with(node: nodes.With, scope: Scope) -> None:
     inner = scope.inner(node.body)
     for target, value in zip(node.targets, node.values, strict=True):
-        inner.assign(target, evaluate(value, scope))
+        _set_to(target, value, scope, inner)
     execute(node.body, inner)
+
+
+def _set_to(target: nodes.Node, value: nodes.Expr, scope: Scope, inner: Scope) -> None:
+    """Evaluates the value in `scope`, and assigns it in `inner`."""
+    tracker = scope.run.tracker
+    start = len(tracker.reads)
+    inner.assign(target, evaluate(value, scope))
+    tracker.bind(stored_names(target), tracker.origin_of(start, value))
 
 
 def _filter_block(node: nodes.FilterBlock, scope: Scope) -> None:
     inner = scope.inner(node.body, Buffer())
     text = _captured(inner)
     scope.position.line = node.lineno
-    scope.output.write(apply(node.filter, inner, text), node.lineno)
+    scope.output.write(apply(node.filter, inner, text), node.lineno, is_literal=True)
 
 
 def _autoescape(node: nodes.ScopedEvalContextModifier, scope: Scope) -> None:
@@ -170,13 +180,13 @@ def macro(node: nodes.Macro | nodes.CallBlock, scope: Scope, name: str | None) -
         variables = scope.variables.copy()
         variables.update(zip(parameters, values, strict=True))
         inner = Scope(run, node.body, variables, Buffer(), Position(), scope, scope.escapes)
-        for one in names:
-            if variables[one] is missing and one in defaults:
-                variables[one] = evaluate(defaults[one], inner)
-            elif variables[one] is missing:
-                variables[one] = run.environment.undefined(f"parameter {one!r} was not provided", name=one)
         if names and isinstance(node, nodes.Macro):
             run.tracker.enter(names, variables)
+        for one in names:
+            if variables[one] is missing and one in defaults:
+                _set_to(*defaults[one], inner, inner)
+            elif variables[one] is missing:
+                variables[one] = run.environment.undefined(f"parameter {one!r} was not provided", name=one)
         execute(node.body, inner)
         return inner.output.text()
 
@@ -188,12 +198,13 @@ def macro(node: nodes.Macro | nodes.CallBlock, scope: Scope, name: str | None) -
 @lru_cache(maxsize=1 << 12)
 def _signature(
     node: nodes.Macro | nodes.CallBlock, may_take_more: bool
-) -> tuple[list[str], list[str], dict[str, nodes.Expr]]:
+) -> tuple[list[str], list[str], dict[str, tuple[nodes.Name, nodes.Expr]]]:
     """The parameters that it declares, all that it takes, and their defaults."""
     names = [argument.name for argument in node.args]
     read = find_undeclared(node.body, _IMPLICIT) if may_take_more else set()
     implicit = [name for name in _IMPLICIT if name in read and name not in names]
-    return names, names + implicit, dict(zip(reversed(names), reversed(node.defaults), strict=False))
+    defaults = zip(reversed(node.args), reversed(node.defaults), strict=False)
+    return names, names + implicit, {target.name: (target, default) for target, default in defaults}
 
 
 def _define(node: nodes.Macro, scope: Scope) -> None:
