@@ -93,6 +93,14 @@ def test_an_edit_is_seen_in_a_branch_that_a_variable_decides_indirectly(impact, 
     assert impact(base, {"macros/choose.sql": macro.replace("2", "3")})["verdict"] == "changes"
 
 
+@pytest.mark.parametrize(
+    ("after", "verdict"), [("var('f', 0) and '3' or '2'", "changes"), ("'1' if var('f', 0) else '2'", "safe")]
+)
+def test_a_choice_by_and_and_or_is_a_branch(impact, after, verdict):
+    base = PROJECT | {"models/m.sql": "select {{ var('f', 0) and '1' or '2' }} as n"}
+    assert impact(base, {"models/m.sql": f"select {{{{ {after} }}}} as n"})["verdict"] == verdict
+
+
 def test_a_long_loop_may_read_a_global_name_that_the_template_sets_elsewhere():
     loop = "{% for i in range(2000) %}{% if not schema %}" + "{{ a ~ b }}" * 200 + "{% endif %}{% endfor %}"
     files = {"models/m.sql": loop + "{% for schema in [1] %}select {{ schema }}{% endfor %}"}

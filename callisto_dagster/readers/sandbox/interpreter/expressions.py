@@ -1,6 +1,7 @@
 """The value of each kind of expression."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from jinja2 import TemplateRuntimeError, Undefined, nodes
@@ -52,7 +53,19 @@ def _conditional(node: nodes.CondExpr, scope: Scope) -> Any:
     return Undefined(f"{place} evaluated to false and no else section was defined.")
 
 
+@lru_cache(maxsize=1 << 12)
+def _as_conditional(node: nodes.Or) -> nodes.CondExpr | None:
+    """`a and 'x' or y` is an old spelling of `'x' if a else y`."""
+    if not isinstance(left := node.left, nodes.And):
+        return None
+    parts = left.right.nodes if isinstance(left.right, nodes.Concat) else [left.right]
+    is_never_false = any(isinstance(part, nodes.Const) and part.value for part in parts)
+    return nodes.CondExpr(left.left, left.right, node.right, lineno=node.lineno) if is_never_false else None
+
+
 def _or(node: nodes.Or, scope: Scope) -> Any:
+    if conditional := _as_conditional(node):
+        return _conditional(conditional, scope)
     left = scope.run.environment.with_fallback(evaluate(node.left, scope), node.right)
     return left or evaluate(node.right, scope)
 
