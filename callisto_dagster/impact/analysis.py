@@ -90,8 +90,13 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
     ]
     index.add(HEAD, [EditedJob(row, why, index.names) for row, why in unread])
     files = list(map(as_unanalysed, change.unreadable))
-    propagation = walk(index)
-    report, findings = _report(change, context, index, propagation, files + avro.unanalysed, avro.cautions)
+    unanalysed = files + avro.unanalysed
+    # Where tagged data goes depends on tags and types far upstream, which a stub lacks.
+    for may_stub in (not any(index.exposures.gained_reads()), False):
+        propagation = walk(index, may_stub)
+        report, findings = _report(change, context, index, propagation, unanalysed, avro.cautions)
+        if not (report.tagged and propagation.has_stubs):
+            break
     accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
     dialects = {
         ChosenDialect(one.dialect, one.dialect_source) for one in change.edited if one.kind in _WITH_SQL

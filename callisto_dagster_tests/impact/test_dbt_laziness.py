@@ -190,3 +190,34 @@ def test_models_that_a_change_does_not_reach_are_never_read(report_on, monkeypat
     assert report.verdict == "breaks"
     assert {"ledger", "sales_eu"} <= set(names)
     assert not [name for name in names if name.startswith("other_")]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "{{ node }}",
+        "{{ node[var('field')] }}",
+        "{% for key in node %}{{ node.get(key) }}{% endfor %}",
+        "{% for key, value in node.items() %}{{ value }}{% endfor %}",
+        "{{ shown(1, found()) }}",
+        "{% set all = [] %}{% do all.append({'one': node}) %}{{ all[0].one | string }}",
+        "{{ in_graph(graph) }}",
+    ],
+)
+def test_a_setting_is_an_edit_to_a_reader_of_the_graph_that_uses_a_whole_node(report_on, use):
+    macros = """
+        {% macro found() %}{{ return(graph.nodes['model.shop.sales']) }}{% endmacro %}
+        {% macro shown(number, one) %}{{ 'node: ' ~ one }}{% endmacro %}
+        {% macro in_graph(whole) %}{{ whole.nodes['model.shop.sales'] }}{% endmacro %}
+    """
+    node = "{% set node = graph.nodes['model.shop.sales'] %}" * ("node" in use)
+    base = {
+        "dbt_project.yml": "name: shop\nvars: {field: config}",
+        "macros/nodes.sql": macros,
+        "models/sales.sql": "{{ config(team='a') }} select 1 as id",
+        "models/reader.sql": f"select $${{% if execute %}}{node}{use}{{% endif %}}$$ as facts",
+    }
+    head = base | {"models/sales.sql": base["models/sales.sql"].replace("'a'", "'b'")}
+    assert ("reader", "facts") in {
+        (one.dataset.name.split(".")[-1], one.column) for one in report_on(base, head).impacts
+    }

@@ -180,3 +180,85 @@ def test_an_incremental_run_that_names_the_edited_table_in_plain_sql_fails(analy
     base = SIDES | models(far=INCREMENTAL % "id" + f"select id, label from raw.labels {newer}")
     head = base | models(edited="select id from raw.codes", near="select id, label, 1 as one from @far")
     assert ("far", None, "fails") in effects(analysed(base, head))
+
+
+# A union passes on no key, so a stub of `near` needs nothing from `far`, and has no types.
+TYPED = "select id, twin, day, pay, items from @far"
+UNTYPED = models(
+    far="""select cast(id as int) as id, cast(id as int) as twin, cast(day as date) as day,
+        cast(pay as int) as pay, cast(items as array<struct<size int>>) as items from raw.people""",
+    near=f"{TYPED} union all {TYPED}",
+    edited="select cast(id as int) as id, cast(due as int) as due from raw.codes",
+)
+
+
+def with_reader(reader, old, new):
+    base = UNTYPED | models(reader=reader)
+    return base, base | {"models/edited.sql": base["models/edited.sql"].replace(old, new)}
+
+
+def test_a_new_column_meets_its_namesake_in_a_union_by_name(analysed):
+    reader = "select id from (select * from @edited union all by name select id, day from @near)"
+    assert analysed(*with_reader(reader, " from", ", 1 as day from")).report.verdict == "breaks"
+
+
+def test_a_name_that_an_input_loses_comes_to_mean_a_column_of_another_type(analysed):
+    reader = """select id from (select id, day as due from @near) n
+        where exists (select 1 from @edited e where e.id = n.id and due > 1)"""
+    assert analysed(*with_reader(reader, "as due", "as owed")).report.verdict == "breaks"
+
+
+def test_a_new_column_clashes_with_a_field_of_a_struct_from_far_upstream(analysed):
+    bigquery = {"profiles.yml": PROJECT["profiles.yml"].replace("duckdb", "bigquery")}
+    reader = "select due from @edited e, @near n, unnest(n.items) where size > 1"
+    base, head = with_reader(reader, " from", ", size from")
+    assert analysed(base | bigquery, head | bigquery).report.verdict == "breaks"
+
+
+def test_a_key_that_holds_through_equal_columns_keeps_a_join_from_changing_rows(analysed):
+    keyed = models(keyed="select twin, day from @near qualify row_number() over (partition by id) = 1")
+    reader = "select e.due, k.day from @edited e left join @keyed k on k.twin = e.id"
+    base, head = with_reader(reader, "(id ", "(id + 1 ")
+    assert ("reader", "due", "changed") not in effects(analysed(base | keyed, head | keyed))
+
+
+def test_a_function_gets_a_body_that_does_not_take_a_type_from_far_upstream(analysed):
+    function = {"later.sql": "create macro dw.main.later(a) as a"}
+    base = UNTYPED | function | models(reader="select dw.main.later(day) as day from @near")
+    assert analysed(base, base | {"later.sql": function["later.sql"] + " * 2"}).report.verdict == "breaks"
+
+
+TAGGED = "models: [{name: %s, columns: [{name: %s, meta: {pii: true}}]}]"
+
+
+def test_an_exposure_gains_a_table_with_tagged_data_from_far_upstream(analysed):
+    base, head = with_reader("select e.id, n.pay from @edited e, @near n", "(id ", "(id + 1 ")
+    tags = {"models/tags.yml": TAGGED % ("far", "pay")}
+    exposure = {"models/uses.yml": "exposures: [{name: board, type: dashboard, depends_on: [ref('reader')]}]"}
+    assert analysed(base | tags, head | tags | exposure).report.tagged
+
+
+def test_tagged_data_ends_in_a_total_whose_type_comes_from_far_upstream(analysed):
+    reader = "select id, max(due) as top from (from @edited union all select id, pay from @near) group by id"
+    base, head = with_reader(
+        reader, "cast(due as int) as due from raw.codes", "due from {{ ref('secrets') }}"
+    )
+    more = models(secrets="select id, cast(secret as int) as due from raw.secrets")
+    more["models/tags.yml"] = TAGGED % ("secrets", "due")
+    tagged = analysed(base | more, head | more).report.tagged
+    assert {one.dataset.name for one in tagged} == {"dw.main.edited"}
+
+
+@pytest.mark.parametrize("first", ["select one, label from @edited", "select one from @edited"])
+def test_a_generic_test_fails_after_another_with_its_label_was_compared(analysed, first):
+    tested = "{name: %s, columns: [{name: label, tests: [not_null]}]}"
+    base = SIDES | models(
+        edited="select id, label, 1 as one from @far",
+        eu="{{ config(schema='eu', alias='sales') }}" + first,
+        step="select id, label from @edited",
+        further="select * from @step",
+        us="{{ config(schema='us', alias='sales') }} select * from @further",
+    )
+    base["models/tests.yml"] = f"models: [{tested % 'eu'}, {tested % 'us'}]"
+    head = base | models(edited="select id, label, 2 as one from @far", step="select id from @edited")
+    assert analysed(base, head).report.verdict == "breaks"

@@ -18,3 +18,7 @@ class Propagation:
     # The tables that cannot be built; then, for each that differs or fails, the tables built from it.
     failed: set[str] = field(default_factory=set)
     children: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def has_stubs(self) -> bool:
+        return bool(self.head.stubs and self.head.stubs.stubbed)

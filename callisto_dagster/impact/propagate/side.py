@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as changed
-from functools import cache, partial
 from itertools import accumulate
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
@@ -52,7 +51,7 @@ class Side:
         self._index, self._base, self._loops = index, base, loops
         self._upstream = upstream
         self._side = HEAD if base else BASE
-        self._writers_of = cache(partial(index.writers, self._side))
+        self._writers: dict[str, list[Unit]] = {}
         self._states: dict[str, list[TableState]] = {}
         self._orders: dict[str, _WriterOrder] = {}
         self._outputs: dict[Unit, list[Output]] = {}
@@ -82,6 +81,16 @@ class Side:
     def try_out(self, unit: Unit) -> list[Output]:
         """Runs a unit of the other side on this side's tables."""
         return unit.run(_SideLookup(self, unit))
+
+    def forget_writers(self, table: str) -> None:
+        """Has them searched for again. Only for a table that nothing reads."""
+        for known in (self._writers, self._states, self._orders):
+            known.pop(table, None)
+
+    def _writers_of(self, table: str) -> list[Unit]:
+        if table not in self._writers:
+            self._writers[table] = self._index.writers(self._side, table)
+        return self._writers[table]
 
     def _visible(self, table: str, unit: Unit) -> int:
         """How many of the table's writers have run when the unit does."""

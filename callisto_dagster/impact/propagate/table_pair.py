@@ -60,9 +60,9 @@ class TablePair:
     @cached_property
     def faults(self) -> list[tuple[Output, Fault]]:
         """The faults of the head that the base does not have."""
-        old = {fault.key for output in self.base.outputs for fault in output.faults}
+        old = {_identity(output, fault) for output in self.base.outputs for fault in output.faults}
         live = [output for output in self.head.outputs if not output.unit.is_applied]
-        found = [(o, fault) for o in live for fault in o.faults if fault.key not in old]
+        found = [(o, fault) for o in live for fault in o.faults if _identity(o, fault) not in old]
         found += self.stale
         if not found and (view := self.frozen_view) and not self._is_recreated:
             fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
@@ -114,3 +114,9 @@ class TablePair:
     @cached_property
     def reads(self) -> set[str]:
         return {table for o in self.head.outputs if not o.unit.is_applied for table in o.reads} - {self.table}
+
+
+def _identity(output: Output, fault: Fault) -> object:
+    """Tests can share a label, and the old fault of one must not hide the new fault of another."""
+    is_unedited_test = output.unit.kind == "test" and not output.unit.differs
+    return fault.key, output.unit.id if is_unedited_test else None

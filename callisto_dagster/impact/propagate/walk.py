@@ -1,6 +1,7 @@
 """Follows a change from the tables that it edits, and stops wherever the two sides agree."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
@@ -14,13 +15,14 @@ from callisto_dagster.impact.propagate.stubs import Stubs
 from callisto_dagster.impact.propagate.table_pair import TablePair
 from callisto_dagster.impact.propagate.upstream import UpstreamModels
 from callisto_dagster.impact.propagate.writer_index import HEAD
+from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.objects import RENAMED_TO, ROUTINE_KINDS, object_kind
 
 # In a smaller repository there is too little upstream for stubs to save any time.
 FEWEST_FILES_FOR_STUBS = 300
 
 
-def walk(index: DependencyIndex) -> Propagation:
+def walk(index: DependencyIndex, may_stub: bool = True) -> Propagation:
     """Repeats until no more production jobs are activated and no difference still grows round a cycle."""
     start = list(dict.fromkeys(table for _, unit in index.edited for table in unit.writes))
     for table in start:
@@ -30,7 +32,8 @@ def walk(index: DependencyIndex) -> Propagation:
     upstream = UpstreamModels(codebase.reads_everything)
     upstream.reached.update(start)
     is_large = len(codebase.files) >= FEWEST_FILES_FOR_STUBS
-    same_sql, may_stub = SameSql(index.edited if is_large else ()), is_large and not codebase.reads_everything
+    may_stub &= is_large and not codebase.reads_everything
+    same_sql = SameSql(index.edited if is_large else ())
     while True:
         base = Side(index, None, {}, upstream)
         propagation = Propagation(base, Side(index, base, loops, upstream))
@@ -100,10 +103,21 @@ class _Spread:
         if fails or (is_other and table not in children):
             readers = index.readers(table)
             propagation.reached.update(readers if pair.differs else ())
+            self._reopen_labels(readers)
             children[table] = list(dict.fromkeys(t for unit in readers for t in unit.writes if t != table))
             self._waiting += children[table]
             self._upstream.reached.update(children[table])
         return pair
+
+    def _reopen_labels(self, readers: Iterable[Unit]) -> None:
+        """Tests can share a label, and one of them may be found after the label was compared."""
+        propagation = self._propagation
+        for test in (unit for unit in readers if unit.kind == "test"):
+            pair = propagation.pairs.get(label := test.writes[0])
+            if pair and all(output.unit is not test for output in pair.head.outputs):
+                del propagation.pairs[label]
+                propagation.base.forget_writers(label)
+                propagation.head.forget_writers(label)
 
 
 def _joined(earlier: RelationDiff, pair: TablePair) -> RelationDiff:

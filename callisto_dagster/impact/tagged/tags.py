@@ -46,7 +46,7 @@ class Tags:
 
     @cached_property
     def _in_code(self) -> set[str]:
-        """The tagged columns of what has been bound, which is all that lies upstream, and of its sources."""
+        """The tagged columns of what has been bound, which is all upstream of new SQL, and of its sources."""
         outputs = self._propagation.head.order
         built = [one.unit.definition for one in outputs if isinstance(one.unit, DefinedUnit)]
         read = {table for one in outputs for table in one.reads}.difference(one.table for one in outputs)

@@ -9,6 +9,7 @@ from functools import cache, cached_property, lru_cache
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
+from callisto_dagster.readers.dbt.templates.graph_use import uses_whole_nodes
 from callisto_dagster.readers.dbt.templates.usage import (
     COMMENT,
     COMPUTED_MACRO,
@@ -23,10 +24,10 @@ from callisto_dagster.readers.sql_text import used_names
 # An override of `ref` or `source` that only passes its arguments to dbt's adds no dependency.
 HANDED_ON = re.compile(r"macro (?:ref|source)\s*\(|builtins\.(?:ref|source)\([\w\s,=*]*\)")
 _PACKAGE_VERSION = re.compile(r"""\.\s*+version\b|['"]version['"]""")
-_GRAPH = re.compile(r"graph(?<!\wgraph)\s*+[.\[]")
+_GRAPH = re.compile(r"graph(?<!\wgraph)\s*+[.\[]|[(,=]\s*+graph\s*+(?:[),|]|-?%\})")
 _MODE_WORDS = ("is_incremental", "should_full_refresh", "load_relation", "get_relation")
 _QUALIFIED_TABLE = re.compile(r"""(?:from|join)\s++([\w"`-]++(?:\.[\w"`-]++)+)""")
-# The fields of a node in `graph` that most edits change. A template that never names one is not given it.
+# The fields of a node in `graph` that most edits change. A template that cannot reach one is not given it.
 _OFTEN_EDITED = frozenset({"depends_on", "columns", "config", "unrendered_config"})
 # Nearly every model calls `config`, which is not the field of that name. Its `meta` is always given.
 _CONFIG_FIELD = re.compile(r"""[.'"]\s*+config\b(?!\.meta\b|\s++is\s++(?:not\s++)?(?:none|defined)\b)""")
@@ -68,7 +69,7 @@ def _code(text: str) -> _Code:
         ("dispatch" in words or "context" in words) and bool(COMPUTED_MACRO.search(code)),
         bool(COMPUTED_VARIABLE.search(code)),
         bool(DECLARES.search(HANDED_ON.sub("", code))),
-        bool(_GRAPH.search(code)),
+        "graph" in words and bool(_GRAPH.search(code)),
         any(word in code for word in _MODE_WORDS),
         "config" in words and bool(_CONFIG_FIELD.search(code)),
     )
@@ -115,11 +116,12 @@ class Symbols:
         self.holders = cache(self._holders)
         self._of_words = cache(self._usage_of_words)
         self._calls = cache(lambda word: frozenset().union(*map(self._named_in, self.texts[word])))
+        self._texts_of = cache(self._reached_texts)
         self._digests = cache(self._hash)
 
-    def reached_by(self, text: str) -> list[str]:
+    def reached_by(self, text: str) -> tuple[str, ...]:
         """The texts of all that a template may call or read."""
-        return [found for word in self._reached(self._named_in(text)) for found in self.texts[word]]
+        return self._texts_of(self._named_in(text))
 
     def reaches(self, text: str, words: set[str]) -> bool:
         """Whether the template itself may name one of these symbols."""
@@ -174,10 +176,14 @@ class Symbols:
 
     def _usage(self, text: str) -> Usage:
         found, code = self._of_words(self._named_in(text)), _code(text)
+        reads_graph = found.reads_graph or code.reads_graph
+        unread_fields = found.unread_fields & _unread_fields(code)
+        if reads_graph and unread_fields and uses_whole_nodes(text, self.reached_by(text)):
+            unread_fields = frozenset()
         return replace(
             found,
-            reads_graph=found.reads_graph or code.reads_graph,
-            unread_fields=found.unread_fields & _unread_fields(code),
+            reads_graph=reads_graph,
+            unread_fields=unread_fields,
             is_incremental=found.is_incremental or code.asks_mode,
         )
 
@@ -206,6 +212,9 @@ class Symbols:
         words = frozenset(filter(self.texts.__contains__, code.words))
         return words | self._variables if code.reads_any_variable else words
 
+    def _reached_texts(self, words: frozenset[str]) -> tuple[str, ...]:
+        return tuple(found for word in self._reached(words) for found in self.texts[word])
+
     def _reached(self, words: Iterable[str]) -> list[str]:
         return sorted(reachable(words, self._calls))
 
@@ -216,6 +225,5 @@ def is_builtin(text: str) -> bool:
 
 
 def _unread_fields(code: _Code) -> frozenset[str]:
-    dumps_nodes = code.reads_graph and not code.words.isdisjoint(("tojson", "toyaml"))
     named = code.words if code.names_config_field else code.words - {"config"}
-    return frozenset() if dumps_nodes else _OFTEN_EDITED - named
+    return _OFTEN_EDITED - named

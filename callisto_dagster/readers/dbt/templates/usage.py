@@ -48,9 +48,13 @@ class Literals:
 
 
 @lru_cache(maxsize=1 << 15)
-def jinja_of(text: str) -> str:
+def jinja_tags(text: str) -> list[str]:
     """The Jinja tags of a template, without its SQL and its comments."""
-    return "\n".join(filter(None, _TAG.findall(text)))
+    return list(filter(None, _TAG.findall(text)))
+
+
+def jinja_of(text: str) -> str:
+    return "\n".join(jinja_tags(text))
 
 
 @lru_cache(maxsize=1 << 12)
