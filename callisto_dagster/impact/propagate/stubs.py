@@ -32,24 +32,26 @@ class Stubs:
     def __init__(
         self, index: DependencyIndex, evaluated: Collection[str], in_full: Callable[[str], Relation]
     ) -> None:
-        """`evaluated` are the tables with new SQL and their upstream, which are and get no stubs."""
+        """`evaluated` are the tables with new SQL and their upstream. They are bound in full already."""
         self._index, self.evaluated, self._in_full = index, evaluated, in_full
-        # The tables that the change may reach, and those among them whose readers are in it too.
+        # The tables that the change may reach.
         self.downstream: set[str] = set()
+        # Those whose readers have been added to `downstream`.
         self._followed: set[str] = set()
         # Each answer is kept, so that both sides of the change get the same.
         self._gets_stubs = cache(self._is_reached_model)
         self._made: dict[tuple[str, bool], Relation | None] = {}
         self._model_of = cache(self._find_model)
         self._heeds_keys = cache(self._may_heed_keys)
-        # The tables that were taken to be the same on both sides, and those that were built from a stub.
+        # The tables that were taken to be the same on both sides.
         self.stubbed: set[str] = set()
+        # The tables that were built from a stub, directly or not, and so may lack types.
         self.approximate: set[str] = set()
-        # Whether a template has asked for the columns of such a table, and so for their types.
+        # Whether a template has asked for the columns, and so the types, of an `approximate` table.
         self.has_told_a_template = False
 
     def prepare_for(self, table: str, differing: Collection[str]) -> None:
-        """Before a table is evaluated, finds what is built from those that differ: that must be no stub."""
+        """Marks all that is built from the tables that differ, so that none of it is given as a stub."""
         self.downstream.add(table)
         if table in self.evaluated or self._followed.issuperset(differing):
             return
@@ -75,7 +77,7 @@ class Stubs:
         return stub
 
     def note_question(self, table: str, reader: Unit) -> None:
-        """A test's template may ask, since only the names that it uses can make it fail."""
+        """Notes that a template asks for a table's columns. A test's may, since it needs only names."""
         is_about_other = table in self.approximate and table not in reader.writes
         self.has_told_a_template |= is_about_other and reader.kind != "test"
 

@@ -1,28 +1,25 @@
-"""Proves, from their text, that templates read the nodes of dbt's `graph` only by fields that they spell out.
+"""Tells from their text whether templates read the nodes of dbt's `graph` only by fields that they name.
 
 It follows the names that may hold a node, or a list or a mapping with one, through loops, assignments and
 macros. Any use of such a name that it does not know, such as `node[key]` or `{{ node }}`, may read all of it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from callisto_dagster.readers.dbt.templates.usage import STRING, jinja_tags
 from callisto_dagster.readers.part import WORD, grouped
 
 # Each tag is first written plainly: `x['a']` as `x.a`, `'a':` as `a::`, and any other string as `0`.
-_PLAINER = [
-    (re.compile(pattern, re.DOTALL), plain)
-    for pattern, plain in (
-        (r"\A\{[{%][-+]?\s*(?:do\b)?|[-+]?[}%]\}\Z", ""),
-        (r"""(?<=[\w)\]])\[\s*['"](\w+)['"]\s*\]""", r".\1"),
-        (r"""\.get\(\s*['"](\w+)['"]\s*(?:,\s*(?:\w+|\[\]|\{\}|''|"")\s*)?\)""", r".\1"),
-        (rf"""(?<=[{{,])\s*['"](\w+)['"]\s*:|{STRING}""", lambda found: f"{found[1]}::" if found[1] else "0"),
-        (r"[@\s]+", " "),
-        (r"\bgraph\.\w+(?:\.values\(\)|\[[^][]*\]|\.get\([^()]*\))?(?![.\w])", "graph"),
-        (r"^ ?for \w+ ?, ?(\w+) in graph\.\w+\.items\(\)", r"for \1 in graph"),
-    )
+_PLAINER: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"\A\{[{%][-+]?\s*(?:do\b)?|[-+]?[}%]\}\Z", ""),
+    (r"""(?<=[\w)\]])\[\s*['"](\w+)['"]\s*\]""", r".\1"),
+    (r"""\.get\(\s*['"](\w+)['"]\s*(?:,\s*(?:\w+|\[\]|\{\}|''|"")\s*)?\)""", r".\1"),
+    (rf"""(?<=[{{,])\s*['"](\w+)['"]\s*:|{STRING}""", lambda found: f"{found[1]}::" if found[1] else "0"),
+    (r"[@\s]+", " "),
+    (r"\bgraph\.\w+(?:\.values\(\)|\[[^][]*\]|\.get\([^()]*\))?(?![.\w])", "graph"),
+    (r"^ ?for \w+ ?, ?(\w+) in graph\.\w+\.items\(\)", r"for \1 in graph"),
 ]
 # In these, `@` stands for a value that may hold a node. First come the uses whose result holds none.
 _HARMLESS = re.compile(
@@ -50,7 +47,7 @@ _MOST_ROUNDS = 20
 def _plain_tags(text: str) -> list[str]:
     tags = jinja_tags(text)
     for pattern, plain in _PLAINER:
-        tags = [pattern.sub(plain, tag) for tag in tags]
+        tags = [re.sub(pattern, plain, tag, flags=re.DOTALL) for tag in tags]
     return [tag.strip() for tag in tags]
 
 
