@@ -92,7 +92,9 @@ def test_a_hint_names_a_new_source_and_never_a_cte():
 
 def test_sql_is_parsed_once_for_each_shape_and_not_where_events_name_the_tables(workspace, monkeypatch):
     parsed, parse = [], binder.parse
-    monkeypatch.setattr(binder, "parse", lambda text, dialect: parsed.append(text) or parse(text, dialect))
+    monkeypatch.setattr(
+        binder, "parse", lambda text, *more, **options: parsed.append(text) or parse(text, *more, **options)
+    )
     texts = [f"insert into once select k from t where k in ({'7, ' * n}{n}) -- {n}" for n in range(5)]
     reported = [run("load", 9, "insert into shop.mart.orders select never_parsed from shop.raw.orders")]
     assert len(with_history(workspace, reported, [query(n, text) for n, text in enumerate(texts)])) == 6
