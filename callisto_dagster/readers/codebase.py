@@ -66,6 +66,11 @@ class Codebase:
             self._evaluated |= part.evaluated
             self.programs |= {path: self.programs.get(path, "") + own for path, own in part.programs.items()}
 
+    @property
+    def has_models(self) -> bool:
+        listed = (definition.kind for definition in self.definitions.values())
+        return any(part.unlisted for part in self.parts) or "model" in listed
+
     def read_all(self) -> None:
         """Completes `definitions` with the parts that were left for later."""
         self._later.read(lambda part: True)

@@ -72,7 +72,10 @@ class _Grouped(Generic[Row]):
     def part(self, key: Dataset | Job) -> pl.DataFrame:
         places, rows = self._groups
         at = places.get((key.namespace, key.name))
-        return self.frame.clear() if at is None else self.frame[rows[at]]
+        if at is None:
+            return self.frame.clear()
+        # A slice costs far less than picking rows, and most keys have one row.
+        return self.frame.slice(picked[0], 1) if len(picked := rows[at]) == 1 else self.frame[picked]
 
     def rows(self, key: Dataset | Job) -> list[Row]:
         return to_rows(self._table, self.part(key)) if (key.namespace, key.name) in self._groups[0] else []

@@ -32,7 +32,7 @@ def walk(index: DependencyIndex, may_stub: bool = True) -> Propagation:
     upstream = UpstreamModels(codebase.reads_everything)
     upstream.reached.update(start)
     is_large = len(codebase.files) >= FEWEST_FILES_FOR_STUBS
-    may_stub &= is_large and not codebase.reads_everything
+    may_stub &= is_large and codebase.has_models and not codebase.reads_everything
     same_sql = SameSql(index.edited if is_large else ())
     while True:
         base = Side(index, None, {}, upstream)

@@ -10,6 +10,7 @@ from callisto_dagster.impact.units.schema_members import SchemaMembers
 from callisto_dagster.impact.units.spellings import fuller_spellings, unquoted, without_template
 from callisto_dagster.model.cache import cache_key
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
@@ -212,8 +213,21 @@ class CodeIndex:
         if object_kind(word):
             return self._may_use(definition, plain_name(word), schema)
         if (definition.fingerprint, word) not in self._schemas:
-            self._schemas[definition.fingerprint, word] = self._schemas_named(definition, word)
-        return not self._schemas[definition.fingerprint, word].isdisjoint(("", schema))
+            self._schemas[definition.fingerprint, word] = self._hashed_schemas(definition, word)
+        return not self._schemas[definition.fingerprint, word].isdisjoint((digest(""), digest(schema)))
+
+    def _hashed_schemas(self, definition: Definition, word: str) -> set[str]:
+        """Kept, since a hundred schemas may each have a table of one name. Digests show no secret."""
+
+        def hashed() -> set[str]:
+            return set(map(digest, self._schemas_named(definition, word)))
+
+        key = self.codebase.key(definition)
+        return (
+            self.codebase.cache.remember(cache_key("schemas", key, word), set[str], hashed)
+            if key
+            else hashed()
+        )
 
     def _may_use(self, definition: Definition, word: str, schema: str) -> bool:
         """The same for an object. BigQuery calls a function by its dataset, so `sum(` is not `udf.sum`."""

@@ -223,7 +223,9 @@ class GrantReview:
 
     def _find_creations(self, table: str) -> list[Write]:
         """The base's statements that create it, in order."""
-        found = self._repository.sides[BASE].codebase.writers(self._names.name(table))
+        base = self._repository.sides[BASE]
+        ids = {one.id for name in self._names.spellings(table) for _, one in base.writers(name)}
+        found = (one for one in base.codebase.writers(self._names.name(table)) if one.id in ids)
         return [
             write
             for definition in filter(_is_snowflake, found)
