@@ -11,7 +11,7 @@ from callisto_dagster.readers.sandbox.environment import Environment
 from callisto_dagster.readers.sandbox.interpreter.parsing import parse
 from callisto_dagster.readers.sandbox.interpreter.tokens import tokens_of
 from callisto_dagster.readers.sandbox.messages import RenderResult
-from callisto_dagster.readers.sandbox.templates import Interpreter
+from callisto_dagster.readers.sandbox.templates import TemplateInterpreter
 
 ENVIRONMENT = Environment(
     Undefined,
@@ -78,7 +78,7 @@ def outcome(render):
 
 
 def walked(text):
-    interpreter = lambda names: Interpreter(ENVIRONMENT, names, Branches({}, RenderResult()))  # noqa: E731
+    interpreter = lambda names: TemplateInterpreter(ENVIRONMENT, names, Branches({}, RenderResult()))  # noqa: E731
     return outcome(lambda names: interpreter(names).render(parse(ENVIRONMENT, text)))
 
 
@@ -140,6 +140,6 @@ def test_each_line_of_the_text_has_its_line_of_the_template():
     text = "select\n{% for x in [1, 2] %}\n  {{ 'a,\\nb' }} c\n{% endfor %}\nfrom t"
     text += "{% filter upper %}\nwhere\nx{% endfilter %}"
     reply = RenderResult()
-    Interpreter(ENVIRONMENT, {}, Branches({}, reply)).render_into(reply, parse(ENVIRONMENT, text))
+    TemplateInterpreter(ENVIRONMENT, {}, Branches({}, reply)).render_into(reply, parse(ENVIRONMENT, text))
     lines = zip(reply.text.split("\n"), reply.lines, strict=True)
     assert [line for written, line in lines if written.strip()] == [1, 3, 3, 3, 3, 5, 6, 7]

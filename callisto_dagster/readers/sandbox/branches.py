@@ -16,7 +16,7 @@ PLACEHOLDER = "unknown_value"
 UNDECIDED = "an unknown parameter"
 
 
-class Origin(NamedTuple):
+class ValueOrigin(NamedTuple):
     """The expression by which a value depends on settings outside the repository, and those settings."""
 
     text: str
@@ -25,7 +25,7 @@ class Origin(NamedTuple):
 
 
 # A value that is passed to a call.
-Argument = tuple[object, Origin]
+Argument = tuple[object, ValueOrigin]
 
 
 class Branches:
@@ -35,7 +35,7 @@ class Branches:
         """`outside` has the global names whose values come from outside the repository."""
         self.forced = forced
         self.outside = set(outside)
-        self.reads: list[Origin] = []  # the text is empty unless `decide` gave one
+        self.reads: list[ValueOrigin] = []  # the text is empty unless `decide` gave one
         self.arguments: list[Argument] = []  # since a macro was last entered
         self.taken: set[str] = set()  # the code of the arms that ran
         self._reply = reply
@@ -63,11 +63,11 @@ class Branches:
         return call
 
     def read(self, setting: str) -> None:
-        self.reads.append(Origin("", (setting,)))
+        self.reads.append(ValueOrigin("", (setting,)))
 
     def decide(self, setting: str, question: str, *, can_force: bool = True) -> None:
         """Like `read`, for a condition that is known by its question, however the template spells that."""
-        self.reads.append(Origin(question, (setting,), can_force))
+        self.reads.append(ValueOrigin(question, (setting,), can_force))
 
     def offer(self, key: str, setting: str, code: str) -> None:
         """Records a choice that no `if` makes, such as that of a macro for another adapter."""

@@ -37,7 +37,7 @@ from callisto_dagster.readers.sandbox.messages import (
 )
 from callisto_dagster.readers.sandbox.opaque import Opaque
 from callisto_dagster.readers.sandbox.shared_graph import GRAPH
-from callisto_dagster.readers.sandbox.templates import Interpreter
+from callisto_dagster.readers.sandbox.templates import TemplateInterpreter
 from callisto_dagster.readers.sandbox.warehouse.connection import SymbolicConnection
 from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions, Fetches
 
@@ -135,7 +135,7 @@ class DbtContext(Mapping[str, Any]):
         self._reply = reply
         self._branches = Branches(job.forced, reply, _OF_THE_RUN)
         environment = NAME_HIDING_ENVIRONMENT if job.hides_names else ENVIRONMENT
-        self._interpreter = Interpreter(environment, self, self._branches)
+        self._interpreter = TemplateInterpreter(environment, self, self._branches)
         self._macros = Macros(project, job, self._interpreter, self._branches)
         self._fetches = Fetches(assumptions, self._branches)
         self._connection = SymbolicConnection(project, job, reply, self._fetches)

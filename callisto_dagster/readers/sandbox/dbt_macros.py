@@ -18,7 +18,7 @@ from callisto_dagster.readers.sandbox.environment import StopError
 from callisto_dagster.readers.sandbox.interpreter.parsing import ParsedTemplate, parse
 from callisto_dagster.readers.sandbox.messages import DbtJob, GraphSearch, Project
 from callisto_dagster.readers.sandbox.shared_graph import GRAPH
-from callisto_dagster.readers.sandbox.templates import Interpreter
+from callisto_dagster.readers.sandbox.templates import TemplateInterpreter
 from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment
 from callisto_dagster.readers.sandbox.warehouse.operations import placeholder_in
 
@@ -98,7 +98,9 @@ def parsed(text: str) -> ParsedTemplate:
 
 
 class Macros:
-    def __init__(self, project: Project, job: DbtJob, interpreter: Interpreter, branches: Branches) -> None:
+    def __init__(
+        self, project: Project, job: DbtJob, interpreter: TemplateInterpreter, branches: Branches
+    ) -> None:
         self._project = project
         self._branches = branches
         forced = (name for name in (*ADAPTERS, "default") if f"adapter {name}" in branches.forced)

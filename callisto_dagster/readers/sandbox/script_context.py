@@ -16,7 +16,7 @@ from callisto_dagster.readers.sandbox.messages import (
     RenderResult,
     ScriptJob,
 )
-from callisto_dagster.readers.sandbox.templates import Interpreter
+from callisto_dagster.readers.sandbox.templates import TemplateInterpreter
 
 _CURRENT: ContextVar[tuple[ScriptJob, RenderResult, Branches]] = ContextVar("script")
 
@@ -127,4 +127,4 @@ def render_script(job: ScriptJob, reply: RenderResult) -> None:
     branches = Branches({}, reply, given - job.fixed_variables)
     _CURRENT.set((job, reply, branches))
     with branches.recording():
-        Interpreter(environment, context, branches).render_into(reply, template)
+        TemplateInterpreter(environment, context, branches).render_into(reply, template)

@@ -14,14 +14,14 @@ from callisto_dagster.readers.sandbox.environment import Environment, StopError
 from callisto_dagster.readers.sandbox.interpreter import statements
 from callisto_dagster.readers.sandbox.interpreter.output import Buffer, MappedBuffer, Position
 from callisto_dagster.readers.sandbox.interpreter.parsing import ParsedTemplate
-from callisto_dagster.readers.sandbox.interpreter.scope import Scope, TemplateRun
+from callisto_dagster.readers.sandbox.interpreter.scope import TemplateRun, TemplateScope
 from callisto_dagster.readers.sandbox.messages import USE_MANIFEST, Failure, RenderResult
 from callisto_dagster.readers.sandbox.tracking import Tracker
 
 _POSITION: ContextVar[Position] = ContextVar("position")
 
 
-class Interpreter:
+class TemplateInterpreter:
     """Runs the templates and macros of one rendering."""
 
     def __init__(self, environment: Environment, names: Mapping[str, Any], branches: Branches) -> None:
@@ -47,7 +47,9 @@ class Interpreter:
         """The macro that the template starts with. Inside it, its own name is looked up like any other."""
         definition = template.body[0]
         assert isinstance(definition, nodes.Macro)
-        return statements.macro(definition, Scope(self._run(template), [], {}, Buffer(), Position()), name)
+        return statements.macro(
+            definition, TemplateScope(self._run(template), [], {}, Buffer(), Position()), name
+        )
 
     def _run(self, template: ParsedTemplate) -> TemplateRun:
         context = Context(self._environment, self._names, None, {})  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import nodes
 from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, UNDECIDED, Branches, Origin
+from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, UNDECIDED, Branches, ValueOrigin
 from callisto_dagster.readers.sandbox.interpreter.parsing import stored_names
 from callisto_dagster.readers.sandbox.messages import Conditional, Untaken
 
@@ -33,7 +33,7 @@ class _Site:
         found = [expression] if isinstance(expression, nodes.Name) else expression.find_all(nodes.Name)
         self.names = dict.fromkeys(name.name for name in found)
 
-    def spelled(self, known: Mapping[str, Origin]) -> str:
+    def spelled(self, known: Mapping[str, ValueOrigin]) -> str:
         """A name stands for the expression that it was set to, so that naming a condition changes nothing."""
         if not known:
             return self._text
@@ -54,7 +54,7 @@ class Tracker:
     def __init__(self, branches: Branches, words: Set[str]) -> None:
         """`words` are the names that the template reads."""
         self._branches, self.reads, self.arguments = branches, branches.reads, branches.arguments
-        self._origins = {name: Origin(name, (name,)) for name in branches.outside & words}
+        self._origins = {name: ValueOrigin(name, (name,)) for name in branches.outside & words}
         self._loop_names: set[str] = set()
 
     def test(self, start: int, node: nodes.If | nodes.CondExpr, taken: bool) -> bool:
@@ -71,7 +71,7 @@ class Tracker:
         """What to loop over."""
         origin, targets = self._origin(start, node, _of_statement), stored_names(node.target)
         # A condition on an item stays the same condition when the list is edited.
-        self.bind(targets, origin and Origin("an item", origin.settings, origin.can_force))
+        self.bind(targets, origin and ValueOrigin("an item", origin.settings, origin.can_force))
         self._loop_names.update(targets)
         items = [] if items is None and origin and self._branches.forced else items
         if isinstance(items, str) and items.startswith(PLACEHOLDER):  # it stands for a list
@@ -85,14 +85,14 @@ class Tracker:
         if self._origins or start < len(self.reads):
             self.bind(stored_names(node.target), self._origin(start, node, _of_statement))
 
-    def bind(self, names: list[str], origin: Origin | None) -> None:
+    def bind(self, names: list[str], origin: ValueOrigin | None) -> None:
         for name in names:
             if origin:
                 self._origins[name] = origin
             else:
                 self._origins.pop(name, None)
 
-    def origin_of(self, start: int, node: nodes.Expr) -> Origin | None:
+    def origin_of(self, start: int, node: nodes.Expr) -> ValueOrigin | None:
         return self._origin(start, node, _of_expression)
 
     def enter(self, parameters: list[str], values: Mapping[str, object]) -> None:
@@ -122,7 +122,7 @@ class Tracker:
             else:
                 self._branches.record(Untaken(choice, True, origin.settings, code, line, False, False))
 
-    def _origin(self, start: int, node: nodes.Node, site_of: Callable[[Any], _Site]) -> Origin | None:
+    def _origin(self, start: int, node: nodes.Node, site_of: Callable[[Any], _Site]) -> ValueOrigin | None:
         if not self._origins and start >= len(self.reads):
             return None
         site, reads = site_of(node), self.reads[start:]
@@ -135,9 +135,9 @@ class Tracker:
         for origin in (*reads, *known.values()):
             settings |= dict.fromkeys(origin.settings)
             can_force &= origin.can_force
-        return Origin(text if len(text) < _LONGEST_ORIGIN else _digest(text), tuple(settings), can_force)
+        return ValueOrigin(text if len(text) < _LONGEST_ORIGIN else _digest(text), tuple(settings), can_force)
 
-    def _choose(self, site: _Site, origin: Origin, taken: bool, kind: str) -> bool:
+    def _choose(self, site: _Site, origin: ValueOrigin, taken: bool, kind: str) -> bool:
         branches, key = self._branches, _digest(kind + origin.text)
         # A condition on a loop variable is not forced: it would hold for every item, as no real setting does.
         can_force = origin.can_force and (kind == "for" or self._loop_names.isdisjoint(site.names))

@@ -32,7 +32,7 @@ class _LeftOut:
         raise SkippedImportError
 
 
-class Description(NamedTuple):
+class ValueDescription(NamedTuple):
     text: str
     steps: int
     trace: RunTrace  # what it adds to that of the run
@@ -88,7 +88,7 @@ class Describer:
         attributes = self._attributes_set()
         if attributes is not None and _progress(py) == before:
             own.events, steps = whole.events[events:], environment.running_steps - steps
-            environment.descriptions[position] = Description(
+            environment.descriptions[position] = ValueDescription(
                 text, steps, own, list(py.modules)[modules:], attributes, list(py.imported)
             )
         return text
@@ -98,5 +98,5 @@ class Describer:
 
 
 def _progress(py: "Evaluator") -> tuple[int, ...]:
-    """Differs once a run has done something that a `Description` does not hold."""
+    """Differs once a run has done something that a `ValueDescription` does not hold."""
     return len(py.trace.frames), len(py.trace.decisions), len(py.deferred)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.python import builtins, functions, imports, natives, statements
-from callisto_dagster.readers.dataframe.python.descriptions import Describer, Description, RunPosition
+from callisto_dagster.readers.dataframe.python.descriptions import Describer, RunPosition, ValueDescription
 from callisto_dagster.readers.dataframe.python.harmless import (
     changes_its_object,
     is_harmless_call,
@@ -65,7 +65,7 @@ class JobEnvironment:
     steps: int = 0
     parsing_steps: int = 0  # those of them that are spent once for each module
     opened: set[str] = field(default_factory=set)  # the modules that any of them has run
-    descriptions: dict[RunPosition, Description] = field(default_factory=dict)
+    descriptions: dict[RunPosition, ValueDescription] = field(default_factory=dict)
     skips_imports: bool = True  # see `descriptions`
 
     @property

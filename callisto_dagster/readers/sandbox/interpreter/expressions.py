@@ -9,28 +9,28 @@ from jinja2.runtime import Macro, markup_join
 from jinja2.utils import missing
 
 from callisto_dagster.readers.sandbox.branches import Argument
-from callisto_dagster.readers.sandbox.interpreter.scope import Scope
+from callisto_dagster.readers.sandbox.interpreter.scope import TemplateScope
 
 _EXECUTE = nodes.Name("execute", "load")
 
 
-def evaluate(node: nodes.Node, scope: Scope) -> Any:
+def evaluate(node: nodes.Node, scope: TemplateScope) -> Any:
     return _EXPRESSIONS[type(node)](node, scope)
 
 
-def load(node: nodes.Name | nodes.NSRef, scope: Scope) -> Any:
+def load(node: nodes.Name | nodes.NSRef, scope: TemplateScope) -> Any:
     name = node.name
     value = scope.variables[name] if name in scope.variables else scope.resolve(name)
     return scope.run.environment.undefined(name=name) if value is missing else value
 
 
-def is_taken(node: nodes.If | nodes.CondExpr, scope: Scope) -> bool:
+def is_taken(node: nodes.If | nodes.CondExpr, scope: TemplateScope) -> bool:
     tracker = scope.run.tracker
     start = len(tracker.reads)
     return tracker.test(start, node, bool(condition(node.test, scope)))
 
 
-def condition(node: nodes.Node, scope: Scope) -> Any:
+def condition(node: nodes.Node, scope: TemplateScope) -> Any:
     """The value of an expression of which only the truth counts."""
     environment = scope.run.environment
     if isinstance(node, nodes.Not):
@@ -44,7 +44,7 @@ def condition(node: nodes.Node, scope: Scope) -> Any:
     return value if type(value) is bool else environment.truth(value)
 
 
-def _conditional(node: nodes.CondExpr, scope: Scope) -> Any:
+def _conditional(node: nodes.CondExpr, scope: TemplateScope) -> Any:
     if is_taken(node, scope):
         return evaluate(node.expr1, scope)
     if node.expr2 is not None:
@@ -63,14 +63,14 @@ def _as_conditional(node: nodes.Or) -> nodes.CondExpr | None:
     return nodes.CondExpr(left.left, left.right, node.right, lineno=node.lineno) if is_never_false else None
 
 
-def _or(node: nodes.Or, scope: Scope) -> Any:
+def _or(node: nodes.Or, scope: TemplateScope) -> Any:
     if conditional := _as_conditional(node):
         return _conditional(conditional, scope)
     left = scope.run.environment.with_fallback(evaluate(node.left, scope), node.right)
     return left or evaluate(node.right, scope)
 
 
-def _compare(node: nodes.Compare, scope: Scope) -> Any:
+def _compare(node: nodes.Compare, scope: TemplateScope) -> Any:
     left, holds = evaluate(node.expr, scope), False
     for operand in node.ops:
         right = evaluate(operand.expr, scope)
@@ -80,21 +80,21 @@ def _compare(node: nodes.Compare, scope: Scope) -> Any:
     return holds
 
 
-def _binary(node: nodes.BinExpr, scope: Scope) -> Any:
+def _binary(node: nodes.BinExpr, scope: TemplateScope) -> Any:
     left, right = evaluate(node.left, scope), evaluate(node.right, scope)
     return scope.run.environment.call_binop(scope.run.context, node.operator, left, right)
 
 
-def _unary(node: nodes.UnaryExpr, scope: Scope) -> Any:
+def _unary(node: nodes.UnaryExpr, scope: TemplateScope) -> Any:
     return scope.run.environment.call_unop(scope.run.context, node.operator, evaluate(node.node, scope))
 
 
-def _concat(node: nodes.Concat, scope: Scope) -> str:
+def _concat(node: nodes.Concat, scope: TemplateScope) -> str:
     values = [evaluate(item, scope) for item in node.nodes]
     return markup_join(values) if scope.escapes else "".join(map(str, values))
 
 
-def _item(node: nodes.Getitem, scope: Scope) -> Any:
+def _item(node: nodes.Getitem, scope: TemplateScope) -> Any:
     holder, environment = evaluate(node.node, scope), scope.run.environment
     if isinstance(key := node.arg, nodes.Slice):
         bounds = [part and evaluate(part, scope) for part in (key.start, key.stop, key.step)]
@@ -102,7 +102,7 @@ def _item(node: nodes.Getitem, scope: Scope) -> Any:
     return environment.getitem(holder, _key(key, node.node, holder, scope))
 
 
-def _key(node: nodes.Expr, holder_node: nodes.Expr, holder: Any, scope: Scope) -> Any:
+def _key(node: nodes.Expr, holder_node: nodes.Expr, holder: Any, scope: TemplateScope) -> Any:
     tracker = scope.run.tracker
     start = len(tracker.reads)
     key = evaluate(node, scope)
@@ -111,7 +111,7 @@ def _key(node: nodes.Expr, holder_node: nodes.Expr, holder: Any, scope: Scope) -
     return key
 
 
-def call(node: nodes.Call, scope: Scope, caller: Macro | None = None) -> Any:
+def call(node: nodes.Call, scope: TemplateScope, caller: Macro | None = None) -> Any:
     """`caller` is the body of a `call` block."""
     run, callee = scope.run, node.node
     if isinstance(callee, nodes.Name) and callee.name == "config":
@@ -134,7 +134,7 @@ def call(node: nodes.Call, scope: Scope, caller: Macro | None = None) -> Any:
     return run.environment.invoke(run.context, function, args, kwargs)
 
 
-def _configure(node: nodes.Call, scope: Scope) -> Any:
+def _configure(node: nodes.Call, scope: TemplateScope) -> Any:
     """A call of dbt's `config`. Only the parse pass makes it: its arguments may fail when executing."""
     run = scope.run
     if run.environment.has_parse_pass and load(_EXECUTE, scope):
@@ -160,7 +160,7 @@ def _configure(node: nodes.Call, scope: Scope) -> Any:
     return run.environment.invoke(run.context, function, args, kwargs)
 
 
-def _argument(node: nodes.Expr, scope: Scope, tracked: list[Argument]) -> Any:
+def _argument(node: nodes.Expr, scope: TemplateScope, tracked: list[Argument]) -> Any:
     """Its value, which is added to `tracked` if it depends on a setting."""
     if isinstance(node, nodes.Const):
         return node.value
@@ -173,7 +173,10 @@ def _argument(node: nodes.Expr, scope: Scope, tracked: list[Argument]) -> Any:
 
 
 def _add_unpacked(
-    node: nodes.Call | nodes.Filter | nodes.Test, scope: Scope, args: list[Any], kwargs: dict[str, Any]
+    node: nodes.Call | nodes.Filter | nodes.Test,
+    scope: TemplateScope,
+    args: list[Any],
+    kwargs: dict[str, Any],
 ) -> None:
     """Adds what follows `*` to `args`, and what follows `**` to `kwargs`."""
     if node.dyn_args is not None:
@@ -182,7 +185,7 @@ def _add_unpacked(
         kwargs.update(**evaluate(node.dyn_kwargs, scope), **kwargs)
 
 
-def apply(node: nodes.Filter | nodes.Test, scope: Scope, captured: str = "") -> Any:
+def apply(node: nodes.Filter | nodes.Test, scope: TemplateScope, captured: str = "") -> Any:
     """A filter or a test. The first filter of a block takes the block's text, which is `captured`."""
     if node.node is None:
         value: Any = captured
@@ -200,7 +203,7 @@ def apply(node: nodes.Filter | nodes.Test, scope: Scope, captured: str = "") -> 
     return run(node.name, value, args, kwargs, scope.run.context)
 
 
-_EXPRESSIONS: dict[type[nodes.Node], Callable[[Any, Scope], Any]] = {
+_EXPRESSIONS: dict[type[nodes.Node], Callable[[Any, TemplateScope], Any]] = {
     nodes.Const: lambda node, scope: node.value,
     nodes.Name: load,
     nodes.List: lambda node, scope: [evaluate(item, scope) for item in node.items],

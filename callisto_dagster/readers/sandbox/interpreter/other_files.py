@@ -9,10 +9,10 @@ from jinja2.utils import missing
 
 from callisto_dagster.readers.sandbox.interpreter.expressions import evaluate
 from callisto_dagster.readers.sandbox.interpreter.output import Buffer
-from callisto_dagster.readers.sandbox.interpreter.scope import Scope
+from callisto_dagster.readers.sandbox.interpreter.scope import TemplateScope
 
 
-def include(node: nodes.Include, scope: Scope) -> None:
+def include(node: nodes.Include, scope: TemplateScope) -> None:
     try:
         template = scope.run.environment.get_or_select_template(evaluate(node.template, scope))
     except TemplateNotFound:
@@ -23,11 +23,11 @@ def include(node: nodes.Include, scope: Scope) -> None:
     _write(template.root_render_func(context), scope.output, node.lineno)
 
 
-def import_module(node: nodes.Import, scope: Scope) -> None:
+def import_module(node: nodes.Import, scope: TemplateScope) -> None:
     scope.variables[node.target] = _module(node, scope)
 
 
-def import_names(node: nodes.FromImport, scope: Scope) -> None:
+def import_names(node: nodes.FromImport, scope: TemplateScope) -> None:
     module = _module(node, scope)
     for imported in node.names:
         name, alias = imported if isinstance(imported, tuple) else (imported, imported)
@@ -36,12 +36,12 @@ def import_names(node: nodes.FromImport, scope: Scope) -> None:
         scope.variables[alias] = getattr(module, name, scope.run.environment.undefined(problem, name=name))
 
 
-def _module(node: nodes.Import | nodes.FromImport, scope: Scope) -> TemplateModule:
+def _module(node: nodes.Import | nodes.FromImport, scope: TemplateScope) -> TemplateModule:
     template = scope.run.environment.get_template(evaluate(node.template, scope))
     return template.make_module(_visible(scope), True) if node.with_context else template.module
 
 
-def extend(node: nodes.Extends, scope: Scope) -> None:
+def extend(node: nodes.Extends, scope: TemplateScope) -> None:
     """What the template writes from here on is dropped, and the other file is written at its end."""
     run = scope.run
     if run.extended:
@@ -51,13 +51,13 @@ def extend(node: nodes.Extends, scope: Scope) -> None:
         run.context.blocks.setdefault(name, []).append(block)
 
 
-def write_extended(scope: Scope, output: Buffer) -> None:
+def write_extended(scope: TemplateScope, output: Buffer) -> None:
     if extended := scope.run.extended:
         _export(scope)
         _write(extended.root_render_func(scope.run.context), output, scope.position.line or 1)
 
 
-def write_block(node: nodes.Block, scope: Scope) -> None:
+def write_block(node: nodes.Block, scope: TemplateScope) -> None:
     context = scope.run.context
     if scope.run.extended and scope.outer is None:
         return
@@ -69,7 +69,7 @@ def write_block(node: nodes.Block, scope: Scope) -> None:
     _write(versions[0](seen), scope.output, node.lineno)
 
 
-def _export(scope: Scope) -> None:
+def _export(scope: TemplateScope) -> None:
     """Blocks see the variables of the template's top level."""
     if scope.outer:
         _export(scope.outer)
@@ -77,11 +77,11 @@ def _export(scope: Scope) -> None:
         scope.run.context.vars.update(_defined(scope))
 
 
-def _visible(scope: Scope) -> dict[str, Any]:
+def _visible(scope: TemplateScope) -> dict[str, Any]:
     return {**scope.run.context.get_all(), **_defined(scope)}
 
 
-def _defined(scope: Scope) -> dict[str, Any]:
+def _defined(scope: TemplateScope) -> dict[str, Any]:
     return {name: value for name, value in scope.variables.items() if value is not missing}
 
 

@@ -27,7 +27,7 @@ class TemplateRun:
 
 
 @dataclass(slots=True)
-class Scope:
+class TemplateScope:
     """A template, or the body of a loop, a macro or another block. An `if` has no scope of its own."""
 
     run: TemplateRun
@@ -35,12 +35,14 @@ class Scope:
     variables: dict[str, Any]
     output: Buffer
     position: Position
-    outer: "Scope | None" = None
+    outer: "TemplateScope | None" = None
     escapes: bool = False  # inside `autoescape`
 
-    def inner(self, body: list[nodes.Node], output: Buffer | None = None) -> "Scope":
+    def inner(self, body: list[nodes.Node], output: Buffer | None = None) -> "TemplateScope":
         variables = self.variables.copy()
-        return Scope(self.run, body, variables, output or self.output, self.position, self, self.escapes)
+        return TemplateScope(
+            self.run, body, variables, output or self.output, self.position, self, self.escapes
+        )
 
     def resolve(self, name: str) -> Any:
         """The value of a name that is no variable yet, or `missing`."""

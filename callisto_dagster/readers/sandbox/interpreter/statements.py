@@ -21,7 +21,7 @@ from callisto_dagster.readers.sandbox.interpreter.expressions import (
 )
 from callisto_dagster.readers.sandbox.interpreter.output import Buffer, Position
 from callisto_dagster.readers.sandbox.interpreter.parsing import stored_names
-from callisto_dagster.readers.sandbox.interpreter.scope import Scope, TemplateRun
+from callisto_dagster.readers.sandbox.interpreter.scope import TemplateRun, TemplateScope
 
 # A macro takes these too if its body reads them. `Macro` passes them in this order.
 _IMPLICIT = ("caller", "kwargs", "varargs")
@@ -37,23 +37,23 @@ class _Continue(BaseException):
 
 def run_template(run: TemplateRun, output: Buffer, position: Position) -> None:
     run.context.blocks = {block.name: [_block(block, run)] for block in run.template.blocks}
-    scope = Scope(run, run.template.body, {}, output, position)
+    scope = TemplateScope(run, run.template.body, {}, output, position)
     execute(scope.body, scope)
     other_files.write_extended(scope, output)
 
 
-def execute(body: list[nodes.Node], scope: Scope) -> None:
+def execute(body: list[nodes.Node], scope: TemplateScope) -> None:
     for node in body:
         scope.position.line = node.lineno
         _STATEMENTS[type(node)](node, scope)
 
 
-def _captured(scope: Scope) -> str:
+def _captured(scope: TemplateScope) -> str:
     execute(scope.body, scope)
     return Markup(scope.output.text()) if scope.escapes else scope.output.text()
 
 
-def _output(node: nodes.Output, scope: Scope) -> None:
+def _output(node: nodes.Output, scope: TemplateScope) -> None:
     write, as_text = scope.output.write, escape if scope.escapes else str
     for child in node.nodes:
         if isinstance(child, nodes.TemplateData):
@@ -63,7 +63,7 @@ def _output(node: nodes.Output, scope: Scope) -> None:
             write(as_text(evaluate(child, scope)), child.lineno)
 
 
-def _if(node: nodes.If, scope: Scope) -> None:
+def _if(node: nodes.If, scope: TemplateScope) -> None:
     for branch in (node, *node.elif_):
         scope.position.line = branch.lineno
         if is_taken(branch, scope):
@@ -72,7 +72,7 @@ def _if(node: nodes.If, scope: Scope) -> None:
     execute(node.else_, scope)
 
 
-def _for(node: nodes.For, scope: Scope) -> None:
+def _for(node: nodes.For, scope: TemplateScope) -> None:
     tracker, environment = scope.run.tracker, scope.run.environment
     start = len(tracker.reads)
     items = tracker.loop(start, node, evaluate(node.iter, scope))
@@ -81,7 +81,7 @@ def _for(node: nodes.For, scope: Scope) -> None:
     _loop(node, scope, environment.looped(items), 0)
 
 
-def _loop(node: nodes.For, scope: Scope, items: Iterable[Any], depth: int) -> None:
+def _loop(node: nodes.For, scope: TemplateScope, items: Iterable[Any], depth: int) -> None:
     def recurse(reciter: Iterable[Any], loop_render_func: object, depth: int = 0) -> str:
         inner = scope.inner([], Buffer())
         _loop(node, inner, reciter, depth)
@@ -114,11 +114,11 @@ def _loop(node: nodes.For, scope: Scope, items: Iterable[Any], depth: int) -> No
         execute(node.else_, scope.inner(node.else_))
 
 
-def _break(node: nodes.Break | nodes.Continue, scope: Scope) -> None:
+def _break(node: nodes.Break | nodes.Continue, scope: TemplateScope) -> None:
     raise _Break if isinstance(node, nodes.Break) else _Continue
 
 
-def _assign(node: nodes.Assign, scope: Scope) -> None:
+def _assign(node: nodes.Assign, scope: TemplateScope) -> None:
     tracker = scope.run.tracker
     _check_namespaces(node.target, scope)
     start = len(tracker.reads)
@@ -127,7 +127,7 @@ def _assign(node: nodes.Assign, scope: Scope) -> None:
     scope.assign(node.target, value)
 
 
-def _assign_block(node: nodes.AssignBlock, scope: Scope) -> None:
+def _assign_block(node: nodes.AssignBlock, scope: TemplateScope) -> None:
     tracker, inner = scope.run.tracker, scope.inner(node.body, Buffer())
     _check_namespaces(node.target, scope)
     start, text = len(tracker.reads), _captured(inner)
@@ -136,21 +136,21 @@ def _assign_block(node: nodes.AssignBlock, scope: Scope) -> None:
     tracker.assign(start, node)
 
 
-def _check_namespaces(target: nodes.Node, scope: Scope) -> None:
+def _check_namespaces(target: nodes.Node, scope: TemplateScope) -> None:
     if isinstance(target, nodes.NSRef) and not isinstance(load(target, scope), Namespace):
         raise TemplateRuntimeError("cannot assign attribute on non-namespace object")
     for inner in target.items if isinstance(target, nodes.Tuple) else ():
         _check_namespaces(inner, scope)
 
 
-def _with(node: nodes.With, scope: Scope) -> None:
+def _with(node: nodes.With, scope: TemplateScope) -> None:
     inner = scope.inner(node.body)
     for target, value in zip(node.targets, node.values, strict=True):
         _set_to(target, value, scope, inner)
     execute(node.body, inner)
 
 
-def _set_to(target: nodes.Node, value: nodes.Expr, scope: Scope, inner: Scope) -> None:
+def _set_to(target: nodes.Node, value: nodes.Expr, scope: TemplateScope, inner: TemplateScope) -> None:
     """Evaluates the value in `scope`, and assigns it in `inner`."""
     tracker = scope.run.tracker
     start = len(tracker.reads)
@@ -158,28 +158,28 @@ def _set_to(target: nodes.Node, value: nodes.Expr, scope: Scope, inner: Scope) -
     tracker.bind(stored_names(target), tracker.origin_of(start, value))
 
 
-def _filter_block(node: nodes.FilterBlock, scope: Scope) -> None:
+def _filter_block(node: nodes.FilterBlock, scope: TemplateScope) -> None:
     inner = scope.inner(node.body, Buffer())
     text = _captured(inner)
     scope.position.line = node.lineno
     scope.output.write(apply(node.filter, inner, text), node.lineno, is_literal=True)
 
 
-def _autoescape(node: nodes.ScopedEvalContextModifier, scope: Scope) -> None:
+def _autoescape(node: nodes.ScopedEvalContextModifier, scope: TemplateScope) -> None:
     inner, settings = scope.inner(node.body), scope.run.context.eval_ctx
     inner.escapes = settings.autoescape = bool(evaluate(node.options[0].value, scope))
     execute(node.body, inner)
     settings.autoescape = scope.escapes
 
 
-def macro(node: nodes.Macro | nodes.CallBlock, scope: Scope, name: str | None) -> Macro:
+def macro(node: nodes.Macro | nodes.CallBlock, scope: TemplateScope, name: str | None) -> Macro:
     run = scope.run
     names, parameters, defaults = _signature(node, not run.template.words.isdisjoint(_IMPLICIT))
 
     def body(*values: Any) -> str:
         variables = scope.variables.copy()
         variables.update(zip(parameters, values, strict=True))
-        inner = Scope(run, node.body, variables, Buffer(), Position(), scope, scope.escapes)
+        inner = TemplateScope(run, node.body, variables, Buffer(), Position(), scope, scope.escapes)
         if names and isinstance(node, nodes.Macro):
             run.tracker.enter(names, variables)
         for one in names:
@@ -207,11 +207,11 @@ def _signature(
     return names, names + implicit, {target.name: (target, default) for target, default in defaults}
 
 
-def _define(node: nodes.Macro, scope: Scope) -> None:
+def _define(node: nodes.Macro, scope: TemplateScope) -> None:
     scope.variables[node.name] = macro(node, scope, node.name)
 
 
-def _call_block(node: nodes.CallBlock, scope: Scope) -> None:
+def _call_block(node: nodes.CallBlock, scope: TemplateScope) -> None:
     scope.output.write(call(node.call, scope, macro(node, scope, None)), node.lineno)
 
 
@@ -221,12 +221,12 @@ def _block(node: nodes.Block, run: TemplateRun) -> Callable[[Context], Iterator[
     def render(context: Context) -> Iterator[str]:
         own = TemplateRun(run.template, run.environment, context, run.tracker)
         variables = {"super": context.super(node.name, render)}
-        yield _captured(Scope(own, node.body, variables, Buffer(), Position()))
+        yield _captured(TemplateScope(own, node.body, variables, Buffer(), Position()))
 
     return render
 
 
-_STATEMENTS: dict[type[nodes.Node], Callable[[Any, Scope], object]] = {
+_STATEMENTS: dict[type[nodes.Node], Callable[[Any, TemplateScope], object]] = {
     nodes.Output: _output,
     nodes.If: _if,
     nodes.For: _for,
