@@ -100,16 +100,13 @@ def sources_of(value: Value, session: BindSession) -> tuple[Source, ...]:
     if origin := value.origin or copied_column(value):
         return (origin,) if origin.column else ()
     found: dict[Source, exp.Expr | None] = {}
-    last_route = None
     for origin, route, node in _leaves(value, session):
         if not origin.column:
             continue
-        if route is not last_route:
-            last_route, is_copy = route, route == _PLAIN
-            kind, subtype, path, masked = _described(route)
-        if is_copy:
+        if route == _PLAIN:
             found.setdefault(origin, None)
         else:
+            kind, subtype, path, masked = _described(route)
             source = Source(
                 origin.table, origin.column, kind, subtype, path, masked, origin.guessed, "", route[2]
             )

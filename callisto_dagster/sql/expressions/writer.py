@@ -89,9 +89,7 @@ class SqlWriter:
             self.literals.append(repr(args["this"]))
             return "?"
         elif cls in _OPERATORS:
-            if type(args["this"]) in _OPERATORS:
-                return self._operators(node)
-            return f"{self.write(args['this'])}{_OPERATORS[cls]}{self.write(args['expression'])}"
+            return self._operators(node)
         elif (rule := _RULES.get(cls)) and (text := rule(self, node, args)) is not None:
             return text
         return self._generated(node)
